@@ -1,0 +1,10 @@
+"""Vision-based autonomy for quadrotors: cameras and IMU in, thrust and body rates out."""
+
+import os
+
+__version__ = "0.1.0"
+
+# These are read once, when each library loads, so they are set before any of ours imports one.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")

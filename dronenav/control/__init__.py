@@ -1,0 +1,1 @@
+"""Policies that propose thrust and body rates."""

@@ -1,0 +1,1 @@
+"""What every stage shares: messages, parameters, the vehicle, rig and course, and networks."""

@@ -1,0 +1,51 @@
+"""Finding the shipped files, reading users' YAML, and guarding their outputs."""
+
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from dronenav.core.errors import InputError
+
+MAX_YAML_BYTES = 1_000_000
+
+_PACKAGE = Path(__file__).parents[1]
+# Installed, the data folders are inside the package; in a checkout they are beside it.
+_ROOT = _PACKAGE if (_PACKAGE / "config").is_dir() else _PACKAGE.parent
+CONFIG = _ROOT / "config"
+MODELS = _ROOT / "models"
+
+
+def find_config(kind: str, name_or_path: str | Path) -> Path:
+    """A shipped file in `config/<kind>` by its name, or else the user's own file."""
+    shipped = {path.stem: path for path in sorted((CONFIG / kind).glob("*.yaml"))}
+    path = shipped.get(str(name_or_path), Path(name_or_path))
+    if not path.exists():
+        raise InputError(f"{path}: no such file, and not one of the shipped {kind} ({', '.join(shipped)})")
+    return path
+
+
+def read_yaml(path: Path) -> dict[str, Any]:
+    try:
+        if path.stat().st_size > MAX_YAML_BYTES:
+            raise InputError(f"{path}: larger than the {MAX_YAML_BYTES:,} bytes that a YAML file may be")
+        # OpenCV and Kalibr users' files start with a directive that is not YAML.
+        content = yaml.safe_load(path.read_text(encoding="utf-8-sig").replace("%YAML:1.0", "#", 1))
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from error
+    except (yaml.YAMLError, ValueError, RecursionError) as error:
+        raise InputError(f"{path}: not valid YAML in UTF-8: {' '.join(str(error).split())}") from error
+    if not isinstance(content, dict):
+        raise InputError(f"{path}: expected keys and values")
+    return content
+
+
+def new_output(path: Path) -> Path:
+    """Make way for a new file or folder, without touching one that is there."""
+    if path.exists() or path.is_symlink():
+        raise InputError(f"{path}: already exists, and is never overwritten")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"{path}: cannot create its folder: {error.strerror}") from error
+    return path

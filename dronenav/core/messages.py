@@ -1,0 +1,137 @@
+"""What stages take and give. Stamps are nanoseconds; `graph.py` gives each topic's frames."""
+
+from dataclasses import dataclass, field
+from enum import Enum
+
+import numpy as np
+
+from dronenav.core.rig import Side
+from dronenav.geometry.arrays import Array
+from dronenav.geometry.camera import Camera
+from dronenav.geometry.pose import Pose
+
+SECOND = 1_000_000_000
+
+
+def nanoseconds(seconds: float) -> int:
+    return round(seconds * SECOND)
+
+
+@dataclass(frozen=True, eq=False)
+class Message:
+    stamp: int
+
+
+@dataclass(frozen=True, eq=False)
+class ImuSample(Message):
+    angular_velocity: Array
+    acceleration: Array
+    """Specific force: 9.81 m/s² upwards at rest."""
+
+
+@dataclass(frozen=True, eq=False)
+class ImuBias(ImuSample):
+    """What the IMU reads beyond the truth."""
+
+
+@dataclass(frozen=True, eq=False)
+class Image(Message):
+    pixels: Array
+    """Grey, uint8, (height, width), stamped at mid-exposure."""
+
+
+@dataclass(frozen=True, eq=False)
+class CameraInfo(Message):
+    camera: Camera
+
+
+@dataclass(frozen=True, eq=False)
+class Depth(Message):
+    metres: Array
+    """Along the optical axis, float32, (height, width). NaN is unknown."""
+
+
+@dataclass(frozen=True, eq=False)
+class DepthStddev(Message):
+    metres: Array
+    """One standard deviation of the depth with the same stamp."""
+
+
+class DepthSource(str, Enum):
+    STEREO = "stereo"
+    MONO = "mono"
+    NONE = "none"
+
+
+@dataclass(frozen=True, eq=False)
+class DepthStatus(Message):
+    source: DepthSource
+    reason: str
+    mono_error: float = float("nan")
+    """Mono's mean relative error against stereo, on frames it had not learned from. NaN is unknown."""
+
+
+@dataclass(frozen=True, eq=False)
+class GateDetections(Message):
+    side: Side
+    corners: Array
+    """Pixels of each opening, (gates, 4, 2), clockwise from top left. NaN is unseen."""
+    confidence: Array
+    """From 0 to 1, (gates, 4)."""
+
+
+@dataclass(frozen=True, eq=False)
+class Odometry(Message):
+    pose: Pose
+    velocity: Array
+    """In base_link, as is `angular_velocity`."""
+    angular_velocity: Array
+    pose_covariance: Array = field(default_factory=lambda: np.zeros((6, 6)))
+    """Position, then rotation about the parent frame's axes."""
+    twist_covariance: Array = field(default_factory=lambda: np.zeros((6, 6)))
+
+
+@dataclass(frozen=True, eq=False)
+class Landmarks(Message):
+    points: Array
+    """(N, 3)."""
+
+
+@dataclass(frozen=True, eq=False)
+class Transform(Message):
+    parent: str
+    child: str
+    parent_from_child: Pose
+
+
+@dataclass(frozen=True, eq=False)
+class BodyRateCommand(Message):
+    thrust: float
+    """Of all rotors together, in m/s²."""
+    body_rates: Array
+
+
+@dataclass(frozen=True, eq=False)
+class TaskFinished(Message):
+    """The controller has nothing left to fly."""
+
+
+class FlightState(str, Enum):
+    WAITING = "waiting"
+    TASK = "task"
+    HOLDING = "holding"
+    DESCENDING = "descending"
+
+
+@dataclass(frozen=True, eq=False)
+class SupervisorStatus(Message):
+    state: FlightState
+    reason: str
+
+
+@dataclass(frozen=True)
+class Reply:
+    """A stage's answer to a request such as `start`."""
+
+    accepted: bool
+    reason: str

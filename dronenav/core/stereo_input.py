@@ -1,0 +1,85 @@
+"""Pairs the two cameras' images and judges them, alike for every stage that sees."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from dronenav.core.messages import Image, nanoseconds
+from dronenav.core.rig import Rig, Side
+from dronenav.geometry.arrays import Array
+from dronenav.geometry.camera import Camera
+
+_SAME_INSTANT = nanoseconds(0.005)
+_MIN_CONTRAST = 4.0
+"""Grey levels of standard deviation; a covered lens shows only the sensor's noise."""
+
+
+class CameraHealth:
+    def __init__(self, camera: Camera) -> None:
+        self._shape = (camera.height, camera.width)
+        self._previous = np.empty(0, np.uint8)
+
+    def fault(self, pixels: Array) -> str | None:
+        """What is wrong with this camera's next image, if anything."""
+        if pixels.shape != self._shape:
+            return "sends {1}x{0} images but is calibrated for {3}x{2}".format(*pixels.shape, *self._shape)
+        previous, self._previous = self._previous, pixels[::8, ::8].copy()
+        if self._previous.std() < _MIN_CONTRAST:
+            return "is blank"
+        if np.array_equal(previous, self._previous):
+            return "is frozen"
+        return None
+
+
+@dataclass(frozen=True)
+class Frame:
+    """The usable images of one instant, the left one first, and why any other is not."""
+
+    stamp: int
+    images: dict[Side, Array]
+    fault: str
+
+
+class StereoInput:
+    """Turns images into frames, in stamp order. A frame waits only for a camera that is alive."""
+
+    def __init__(self, rig: Rig) -> None:
+        self._health = {side: CameraHealth(mounted.camera) for side, mounted in rig.cameras.items()}
+        self._alive = set(rig.cameras)
+        self._waiting: dict[Side, Image] = {}
+        self._released: int | None = None
+
+    def add(self, side: Side, image: Image) -> list[Frame]:
+        if side not in self._health:
+            return []
+        self._alive.add(side)
+        if self._released is not None and image.stamp <= self._released + _SAME_INSTANT:
+            return []
+        frames = []
+        if side in self._waiting:  # A whole period has passed without the other camera's image.
+            self._alive = {side}
+            frames.append(self._release())
+        for partner in list(self._waiting.values()):
+            if image.stamp < partner.stamp - _SAME_INSTANT:
+                return [self._judge({side: image})]
+            if image.stamp > partner.stamp + _SAME_INSTANT:
+                frames.append(self._release())
+        self._waiting[side] = image
+        if self._alive <= self._waiting.keys():
+            frames.append(self._release())
+        return frames
+
+    def _release(self) -> Frame:
+        images, self._waiting = self._waiting, {}
+        return self._judge(images)
+
+    def _judge(self, images: dict[Side, Image]) -> Frame:
+        self._released = (images.get(Side.LEFT) or images[Side.RIGHT]).stamp
+        usable, faults = {}, []
+        for side in Side:
+            fault = self._health[side].fault(images[side].pixels) if side in images else "sends no images"
+            if fault:
+                faults.append(f"the {side.value} camera {fault}")
+            else:
+                usable[side] = images[side].pixels
+        return Frame(self._released, usable, " and ".join(faults))

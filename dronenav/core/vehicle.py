@@ -1,0 +1,60 @@
+"""The quadrotor's nominal model. SI units; x forward, y left, z up."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import Field, NonNegativeFloat, PositiveFloat
+
+from dronenav.core.files import find_config, read_yaml
+from dronenav.core.schema import Schema, parse
+from dronenav.geometry.arrays import Array
+from dronenav.geometry.pose import GRAVITY
+
+_FOUR = Field(min_length=4, max_length=4)
+
+
+@dataclass(frozen=True)
+class Rotors(Schema):
+    positions: Annotated[tuple[tuple[float, float], ...], _FOUR]
+    yaw_signs: Annotated[tuple[Literal[-1, 1], ...], _FOUR]
+    max_thrust: PositiveFloat
+    torque_per_thrust: PositiveFloat
+    time_constant: PositiveFloat
+
+    def __post_init__(self) -> None:
+        if np.linalg.matrix_rank(self.wrench_from_thrusts) < 4:
+            raise ValueError("these positions and yaw_signs cannot turn the vehicle about every axis")
+
+    @property
+    def wrench_from_thrusts(self) -> Array:
+        """Takes the four thrusts to their sum and the torque about x, y and z."""
+        x, y = np.transpose(self.positions)
+        return np.array([np.ones(4), y, -x, self.torque_per_thrust * np.array(self.yaw_signs)])
+
+
+@dataclass(frozen=True)
+class Vehicle(Schema):
+    mass: PositiveFloat
+    inertia: tuple[PositiveFloat, PositiveFloat, PositiveFloat]
+    radius: PositiveFloat
+    drag: tuple[NonNegativeFloat, NonNegativeFloat, NonNegativeFloat]
+    max_body_rates: tuple[PositiveFloat, PositiveFloat, PositiveFloat]
+    command_delay: Annotated[float, Field(ge=0, le=0.1)]
+    rotors: Rotors
+    version: Literal[1] = 1
+
+    def __post_init__(self) -> None:
+        if self.max_thrust <= GRAVITY:
+            raise ValueError("rotors.max_thrust is too small to lift this mass")
+
+    @property
+    def max_thrust(self) -> float:
+        """Of all rotors together, in m/s²."""
+        return 4 * self.rotors.max_thrust / self.mass
+
+
+def load_vehicle(name_or_path: str | Path) -> Vehicle:
+    path = find_config("vehicles", name_or_path)
+    return parse(Vehicle, read_yaml(path), path)

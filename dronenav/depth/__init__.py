@@ -1,0 +1,1 @@
+"""Depth with its deviation, from two cameras or one."""

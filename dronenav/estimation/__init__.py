@@ -1,0 +1,1 @@
+"""Where the drone is: visual-inertial odometry, and its correction by gates."""

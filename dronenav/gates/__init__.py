@@ -1,0 +1,1 @@
+"""Racing gates in images: corners, their grouping, and the camera's position from them."""

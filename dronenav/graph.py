@@ -1,0 +1,174 @@
+"""The one table of topics and stages. Both hosts and the launch files are built from it.
+
+A stage is a plain class with no ROS, files, threads or clock. A host calls the method that the table
+names for each input, and `tick(now)` at the table's rate. Each call gives an iterable of messages,
+or None, and a message's type tells which of the stage's outputs it belongs on.
+"""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from dronenav.core import messages as m
+
+LEFT_IMAGE, RIGHT_IMAGE, IMU = "camera/left/image_raw", "camera/right/image_raw", "imu"
+LEFT_INFO, RIGHT_INFO = "camera/left/camera_info", "camera/right/camera_info"
+GROUND_TRUTH = "sim/ground_truth"
+
+
+@dataclass(frozen=True)
+class Topic:
+    message: type[m.Message]
+    frame: str = ""
+    child_frame: str = ""
+
+
+TOPICS = {
+    LEFT_IMAGE: Topic(m.Image, "camera_left"),
+    RIGHT_IMAGE: Topic(m.Image, "camera_right"),
+    LEFT_INFO: Topic(m.CameraInfo, "camera_left"),
+    RIGHT_INFO: Topic(m.CameraInfo, "camera_right"),
+    IMU: Topic(m.ImuSample, "imu"),
+    "stereo/depth": Topic(m.Depth, "camera_depth"),
+    "stereo/stddev": Topic(m.DepthStddev, "camera_depth"),
+    "stereo/status": Topic(m.DepthStatus, "camera_depth"),
+    "mono/depth": Topic(m.Depth, "camera_depth"),
+    "mono/stddev": Topic(m.DepthStddev, "camera_depth"),
+    "mono/status": Topic(m.DepthStatus, "camera_depth"),
+    "depth/image": Topic(m.Depth, "camera_depth"),
+    "depth/stddev": Topic(m.DepthStddev, "camera_depth"),
+    "depth/status": Topic(m.DepthStatus, "camera_depth"),
+    "depth/camera_info": Topic(m.CameraInfo, "camera_depth"),
+    "gates/detections": Topic(m.GateDetections),  # In the frame of the camera that saw them.
+    "vio/odometry": Topic(m.Odometry, "odom", "base_link"),
+    "vio/landmarks": Topic(m.Landmarks, "odom"),
+    "vio/imu_bias": Topic(m.ImuBias, "imu"),
+    "odometry": Topic(m.Odometry, "map", "base_link"),
+    "controller/command": Topic(m.BodyRateCommand, "base_link"),
+    "controller/finished": Topic(m.TaskFinished),
+    "command": Topic(m.BodyRateCommand, "base_link"),
+    "supervisor/status": Topic(m.SupervisorStatus),
+    "/tf": Topic(m.Transform),
+    "/tf_static": Topic(m.Transform),
+    GROUND_TRUTH: Topic(m.Odometry, "map", "base_link"),
+}
+
+
+@dataclass(frozen=True)
+class Stage:
+    path: str
+    """`module:Class`. The class has a `Parameters` dataclass, and takes one as its first argument."""
+    inputs: dict[str, str]
+    """The method that receives each topic."""
+    outputs: tuple[str, ...]
+    takes: tuple[str, ...] = ()
+    """Keyword arguments of the class, from rig, vehicle and course."""
+    network: str = ""
+    """The kind of network that the class takes as `network`; its `model` parameter names the file."""
+    needs: tuple[str, ...] = ()
+    """The topics without which the stage has nothing to say, and `course` if it needs one."""
+    tick_hz: int = 0
+    services: tuple[str, ...] = ()
+    """Methods that users call. Each takes the time and gives a Reply."""
+
+    def topic_of(self, message: m.Message) -> str:
+        return next(topic for topic in self.outputs if TOPICS[topic].message is type(message))
+
+
+_CAMERAS = {LEFT_IMAGE: "on_left", RIGHT_IMAGE: "on_right"}
+
+# Each stage comes after those that it needs.
+STAGES = {
+    "vio": Stage(
+        "dronenav.estimation.vio:Vio",
+        inputs={**_CAMERAS, IMU: "on_imu"},
+        outputs=("vio/odometry", "vio/landmarks", "vio/imu_bias"),
+        takes=("rig",),
+        needs=(LEFT_IMAGE, IMU),
+    ),
+    "gate_detector": Stage(
+        "dronenav.gates.detector:GateDetector",
+        inputs=_CAMERAS,
+        outputs=("gates/detections",),
+        takes=("rig",),
+        network="gates",
+        needs=(LEFT_IMAGE,),
+    ),
+    "state_fusion": Stage(
+        "dronenav.estimation.fusion:StateFusion",
+        inputs={
+            IMU: "on_imu",
+            "vio/odometry": "on_vio",
+            "vio/imu_bias": "on_bias",
+            "gates/detections": "on_gates",
+        },
+        outputs=("odometry", "/tf"),
+        takes=("rig", "course"),
+        needs=("vio/odometry",),
+    ),
+    "stereo_depth": Stage(
+        "dronenav.depth.stereo:StereoDepth",
+        inputs=_CAMERAS,
+        outputs=("stereo/depth", "stereo/stddev", "stereo/status"),
+        takes=("rig",),
+        needs=(LEFT_IMAGE,),
+    ),
+    "mono_depth": Stage(
+        "dronenav.depth.mono:MonoDepth",
+        inputs={
+            **_CAMERAS,
+            "vio/odometry": "on_odometry",
+            "stereo/depth": "on_teacher_depth",
+            "stereo/stddev": "on_teacher_stddev",
+        },
+        outputs=("mono/depth", "mono/stddev", "mono/status"),
+        takes=("rig",),
+        network="depth",
+        needs=(LEFT_IMAGE,),
+    ),
+    "depth_switch": Stage(
+        "dronenav.depth.switch:DepthSwitch",
+        inputs={
+            "stereo/depth": "on_stereo",
+            "stereo/stddev": "on_stereo",
+            "stereo/status": "on_stereo",
+            "mono/depth": "on_mono",
+            "mono/stddev": "on_mono",
+            "mono/status": "on_mono",
+        },
+        outputs=("depth/image", "depth/stddev", "depth/status", "depth/camera_info"),
+        takes=("rig",),
+        needs=("mono/depth",),
+    ),
+    "controller": Stage(
+        "dronenav.control.racer:Racer",
+        inputs={"odometry": "on_odometry", "supervisor/status": "on_status"},
+        outputs=("controller/command", "controller/finished"),
+        takes=("vehicle", "course"),
+        network="race",
+        needs=("odometry", "course"),
+        tick_hz=50,
+    ),
+    "supervisor": Stage(
+        "dronenav.safety.supervisor:Supervisor",
+        inputs={
+            "odometry": "on_odometry",
+            "controller/command": "on_proposal",
+            "controller/finished": "on_finished",
+        },
+        outputs=("command", "supervisor/status"),
+        takes=("vehicle",),
+        needs=("odometry",),
+        tick_hz=100,
+        services=("start", "hold"),
+    ),
+}
+
+
+def runnable_stages(available: Collection[str]) -> list[str]:
+    """The stages that can run, given these input topics and, if it is among them, `course`."""
+    known, names = set(available), []
+    for name, stage in STAGES.items():
+        if known.issuperset(stage.needs):
+            names.append(name)
+            known.update(stage.outputs)
+    return names

@@ -1,0 +1,51 @@
+"""The in-process host: no ROS, no dropped message, and the same result every time."""
+
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterable
+
+from dronenav.assembly import Setup, build_stage
+from dronenav.core.messages import SECOND, Message
+from dronenav.graph import STAGES
+
+Listener = Callable[[str, Message], None]
+
+
+class Runner:
+    """Runs the named stages, and tells `listener` of every message that they publish."""
+
+    def __init__(self, setup: Setup, names: Iterable[str], listener: Listener) -> None:
+        self.stages = {name: build_stage(name, setup) for name in names}
+        self._listener = listener
+        self._next_tick: dict[str, int] = {}
+        self._queue: deque[tuple[str, Message]] = deque()
+        self._subscribers = defaultdict(list)
+        for name, stage in self.stages.items():
+            for topic, method in STAGES[name].inputs.items():
+                self._subscribers[topic].append((name, getattr(stage, method)))
+
+    def deliver(self, topic: str, message: Message) -> None:
+        """Hand over an input, and run until everything that follows from it is done."""
+        self._queue.append((topic, message))
+        self._drain()
+
+    def advance(self, now: int) -> None:
+        """Run the ticks that are due. Like a ROS timer, a stage skips those that `now` has jumped over."""
+        for name, stage in self.stages.items():
+            rate = STAGES[name].tick_hz
+            if rate and now >= (due := self._next_tick.setdefault(name, now)):
+                period = SECOND // rate
+                self._next_tick[name] = now + period - (now - due) % period
+                self._publish(name, stage.tick(now))
+                self._drain()
+
+    def _drain(self) -> None:
+        while self._queue:
+            topic, message = self._queue.popleft()
+            for name, receive in self._subscribers[topic]:
+                self._publish(name, receive(message))
+
+    def _publish(self, name: str, messages: Iterable[Message] | None) -> None:
+        for message in messages or ():
+            topic = STAGES[name].topic_of(message)
+            self._listener(topic, message)
+            self._queue.append((topic, message))

@@ -1,0 +1,1 @@
+"""The supervisor, which decides what reaches the autopilot."""

@@ -1,0 +1,1 @@
+"""The simulator. Its truth reaches the referee and training, never a stage."""
