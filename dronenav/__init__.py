@@ -1,8 +1,10 @@
 """Vision-based autonomy for quadrotors: cameras and IMU in, thrust and body rates out."""
 
 import os
+import pkgutil
 
-__version__ = "0.1.0"
+# colcon generates `dronenav.msg` in its own copy of the package, which this one may be hiding.
+__path__ = pkgutil.extend_path(__path__, __name__)
 
 # These are read once, when each library loads, so they are set before any of ours imports one.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"

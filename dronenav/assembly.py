@@ -1,17 +1,18 @@
 """Builds the table's stages from the user's files, the same way for both hosts."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from dronenav.core.course import Course
+from dronenav.core.calibration import load_rig
+from dronenav.core.course import Course, load_course
 from dronenav.core.errors import InputError
 from dronenav.core.files import MODELS, read_yaml
 from dronenav.core.rig import Rig
 from dronenav.core.schema import parse
-from dronenav.core.vehicle import Vehicle
+from dronenav.core.vehicle import Vehicle, load_vehicle
 from dronenav.graph import STAGES
 
 
@@ -25,14 +26,30 @@ class Setup:
     parameters: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     """By stage, the values that differ from the defaults."""
 
+    def preferring(self, stage: str, **values: Any) -> "Setup":
+        """With other defaults for one stage; what the user has set still wins."""
+        return replace(self, parameters={**self.parameters, stage: {**values, **self.parameters.get(stage, {})}})
 
-def stage_class(name: str) -> Any:
-    module, _, attribute = STAGES[name].path.partition(":")
+
+def load_setup(calibration: str | Rig, vehicle: str, course: str, parameters: str = "") -> Setup:
+    """From files, or the names of shipped ones. `course` and `parameters` may be empty."""
+    return Setup(
+        calibration if isinstance(calibration, Rig) else load_rig(calibration),
+        load_vehicle(vehicle),
+        load_course(course) if course else None,
+        load_parameters(Path(parameters)) if parameters else {},
+    )
+
+
+def imported(path: str) -> Any:
+    """What `module:name` names."""
+    module, _, attribute = path.partition(":")
     return getattr(import_module(module), attribute)
 
 
 def build_stage(name: str, setup: Setup) -> Any:
-    row, cls = STAGES[name], stage_class(name)
+    row = STAGES[name]
+    cls = imported(row.path)
     parameters = parse(cls.Parameters, setup.parameters.get(name, {}), name)
     arguments = {key: getattr(setup, key) for key in row.takes}
     if row.network:
@@ -48,5 +65,5 @@ def load_parameters(path: Path) -> dict[str, dict[str, Any]]:
     for name, values in parameters.items():
         if name not in STAGES:
             raise InputError(f"{path}: unknown key '{name}'; the stages are {', '.join(STAGES)}")
-        parse(stage_class(name).Parameters, values, f"{path}: {name}")
+        parse(imported(STAGES[name].path).Parameters, values, f"{path}: {name}")
     return parameters

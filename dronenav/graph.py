@@ -9,9 +9,13 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from dronenav.core import messages as m
+from dronenav.core.rig import Side
 
 LEFT_IMAGE, RIGHT_IMAGE, IMU = "camera/left/image_raw", "camera/right/image_raw", "imu"
 LEFT_INFO, RIGHT_INFO = "camera/left/camera_info", "camera/right/camera_info"
+IMAGE_TOPICS = {Side.LEFT: LEFT_IMAGE, Side.RIGHT: RIGHT_IMAGE}
+INFO_TOPICS = {Side.LEFT: LEFT_INFO, Side.RIGHT: RIGHT_INFO}
+SENSOR_TOPICS = (LEFT_IMAGE, RIGHT_IMAGE, IMU)
 GROUND_TRUTH = "sim/ground_truth"
 
 
@@ -47,8 +51,8 @@ TOPICS = {
     "controller/finished": Topic(m.TaskFinished),
     "command": Topic(m.BodyRateCommand, "base_link"),
     "supervisor/status": Topic(m.SupervisorStatus),
-    "/tf": Topic(m.Transform),
-    "/tf_static": Topic(m.Transform),
+    "/tf": Topic(m.Transforms),
+    "/tf_static": Topic(m.Transforms),
     GROUND_TRUTH: Topic(m.Odometry, "map", "base_link"),
 }
 
@@ -63,7 +67,7 @@ class Stage:
     takes: tuple[str, ...] = ()
     """Keyword arguments of the class, from rig, vehicle and course."""
     network: str = ""
-    """The kind of network that the class takes as `network`; its `model` parameter names the file."""
+    """The kind of network that the class takes and keeps as `network`; its `model` parameter names the file."""
     needs: tuple[str, ...] = ()
     """The topics without which the stage has nothing to say, and `course` if it needs one."""
     tick_hz: int = 0
@@ -117,8 +121,8 @@ STAGES = {
         inputs={
             **_CAMERAS,
             "vio/odometry": "on_odometry",
-            "stereo/depth": "on_teacher_depth",
-            "stereo/stddev": "on_teacher_stddev",
+            "stereo/depth": "on_lesson",
+            "stereo/stddev": "on_lesson",
         },
         outputs=("mono/depth", "mono/stddev", "mono/status"),
         takes=("rig",),
@@ -151,12 +155,13 @@ STAGES = {
     "supervisor": Stage(
         "dronenav.safety.supervisor:Supervisor",
         inputs={
+            IMU: "on_imu",
             "odometry": "on_odometry",
             "controller/command": "on_proposal",
             "controller/finished": "on_finished",
         },
         outputs=("command", "supervisor/status"),
-        takes=("vehicle",),
+        takes=("vehicle", "rig"),
         needs=("odometry",),
         tick_hz=100,
         services=("start", "hold"),

@@ -11,7 +11,7 @@ from pydantic import Field, PositiveFloat
 
 from dronenav.core.files import find_config, read_yaml
 from dronenav.core.schema import Schema, Vector3, parse
-from dronenav.geometry.arrays import Array
+from dronenav.geometry.arrays import Array, compiled
 from dronenav.geometry.pose import Pose
 from dronenav.geometry.rotations import rotation_from_yaw
 
@@ -69,3 +69,25 @@ class Course(Schema):
 def load_course(name_or_path: str | Path) -> Course:
     path = find_config("courses", name_or_path)
     return parse(Course, read_yaml(path), path)
+
+
+@compiled
+def along_gate(gate: Array, x: float, y: float, z: float) -> Vector3:
+    """A vector of the map, in the axes of a row of the gate table: through, left and up."""
+    return gate[3] * x + gate[4] * y, gate[3] * y - gate[4] * x, z
+
+
+@compiled
+def offset_from_gate(gate: Array, position: Array) -> Vector3:
+    return along_gate(gate, position[0] - gate[0], position[1] - gate[1], position[2] - gate[2])
+
+
+@compiled
+def crossing_offset(gate: Array, before: Array, after: Array) -> float:
+    """How far off centre, sideways or vertically, a move crosses the gate's plane forwards; else inf."""
+    x0, y0, z0 = offset_from_gate(gate, before)
+    x1, y1, z1 = offset_from_gate(gate, after)
+    if not x0 < 0 <= x1:
+        return math.inf
+    share = x0 / (x0 - x1)
+    return max(abs(y0 + share * (y1 - y0)), abs(z0 + share * (z1 - z0)))

@@ -11,9 +11,10 @@ MAX_YAML_BYTES = 1_000_000
 
 _PACKAGE = Path(__file__).parents[1]
 # Installed, the data folders are inside the package; in a checkout they are beside it.
-_ROOT = _PACKAGE if (_PACKAGE / "config").is_dir() else _PACKAGE.parent
-CONFIG = _ROOT / "config"
-MODELS = _ROOT / "models"
+_INSTALLED = (_PACKAGE / "config").is_dir()
+_ROOT = _PACKAGE if _INSTALLED else _PACKAGE.parent
+CONFIG, MODELS = _ROOT / "config", _ROOT / "models"
+MESSAGE_DEFINITIONS = _ROOT / ("definitions" if _INSTALLED else "msg")
 
 
 def find_config(kind: str, name_or_path: str | Path) -> Path:

@@ -27,6 +27,8 @@ class ImuSample(Message):
     angular_velocity: Array
     acceleration: Array
     """Specific force: 9.81 m/s² upwards at rest."""
+    variances: tuple[float, float] = (0.0, 0.0)
+    """Of one sample of each of the two. Zero is unknown."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,10 +100,9 @@ class Landmarks(Message):
 
 
 @dataclass(frozen=True, eq=False)
-class Transform(Message):
-    parent: str
-    child: str
-    parent_from_child: Pose
+class Transforms(Message):
+    poses: dict[tuple[str, str], Pose]
+    """`parent_from_child`, by the names of the two frames."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,6 +122,7 @@ class FlightState(str, Enum):
     TASK = "task"
     HOLDING = "holding"
     DESCENDING = "descending"
+    RELEASED = "released"
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from enum import Enum
+from functools import cached_property
 
 import numpy as np
 
@@ -42,7 +43,7 @@ class Rig:
     mount: Pose | None = None
     """base_link from the IMU, where it was measured."""
 
-    @property
+    @cached_property
     def base_from_imu(self) -> Pose:
         """The mount. Without one, base_link sits at the IMU and faces as the left camera does."""
         left = self.cameras[Side.LEFT].imu_from_camera

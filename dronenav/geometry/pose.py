@@ -21,6 +21,10 @@ class Pose:
     def __matmul__(self, other: Pose) -> Pose:
         return Pose(self.rotation @ other.rotation, self.apply(other.position))
 
+    @property
+    def matrix(self) -> Array:
+        return np.vstack([np.column_stack([self.rotation, self.position]), [0.0, 0.0, 0.0, 1.0]])
+
     def apply(self, points: Array) -> Array:
         """Transform one point, or an array of them with x, y, z along the last axis."""
         return points @ self.rotation.T + self.position

@@ -1,0 +1,18 @@
+"""Run one or more ROS 2 nodes in this process.
+
+  dronenav node vio --ros-args -p calibration:=camchain-imucam.yaml -p landmarks:=80
+"""
+
+import argparse
+
+from dronenav.graph import STAGES
+from dronenav.ros.process import OTHER_NODES, host
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("nodes", nargs="+", choices=[*STAGES, *OTHER_NODES])
+    parser.add_argument("--ros-args", nargs=argparse.REMAINDER, default=[], help="remappings and parameters")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    return host(arguments.nodes, ["--ros-args", *arguments.ros_args])

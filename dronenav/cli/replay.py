@@ -1,0 +1,64 @@
+"""Run every stage that a recording's data allows. The supervisor holds the first valid pose.
+
+  dronenav replay MH_01_easy --out result
+  dronenav replay my_bag --calibration camchain-imucam.yaml --fail right-camera@10 --out result
+"""
+
+import argparse
+import sys
+from collections import Counter
+from pathlib import Path
+
+from tqdm import tqdm
+
+from dronenav.assembly import load_setup
+from dronenav.cli.common import add_stack_options, recorder, report
+from dronenav.core.files import new_output
+from dronenav.core.messages import DepthStatus, Message
+from dronenav.graph import STAGES
+from dronenav.recording.bag_recording import OPTIONS
+from dronenav.recording.failures import Failures
+from dronenav.recording.replay import check_image_sizes, open_recording, replay, replay_runner
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("input", type=Path, metavar="INPUT", help="a rosbag2, a ROS 1 bag or a EuRoC folder")
+    parser.add_argument("--calibration", metavar="F", help="a Kalibr file (default: the recording's own calibration)")
+    parser.add_argument("--course", default="", metavar="F", help="correct the pose with this course's gates")
+    parser.add_argument("--out", type=Path, metavar="BAG", help="write every output topic to a new bag")
+    for topic, option in OPTIONS.items():
+        parser.add_argument(f"--{option}", metavar="TOPIC", help=f"the bag's topic to use as {topic}")
+    add_stack_options(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    failures = Failures(arguments.fail)
+    recording = open_recording(arguments.input, {topic: getattr(arguments, key) for topic, key in OPTIONS.items()})
+    setup = load_setup(arguments.calibration or recording.rig(), arguments.vehicle, arguments.course, arguments.parameters)
+    check_image_sizes(recording, setup.rig)
+    counts: Counter[str] = Counter()
+    depth_sources: Counter[str] = Counter()
+
+    with recorder(arguments.out and new_output(arguments.out), setup.rig) as record:
+
+        def listen(topic: str, message: Message) -> None:
+            record(topic, message)
+            counts[topic] += 1
+            if topic == "depth/status" and isinstance(message, DepthStatus):
+                depth_sources[message.source.value] += 1
+
+        runner = replay_runner(recording, setup, listen)
+        replay(runner, tqdm(recording.messages(), total=recording.length, unit=" messages", disable=None), failures)
+
+    for cause, count in recording.dropped.items():
+        print(f"dropped {count} messages: {cause}", file=sys.stderr)
+    skipped = [name for name in STAGES if name not in runner.stages]
+    result = {"inputs": recording.sources, "stages": list(runner.stages), "skipped": skipped}
+    lines = [f"{topic}: {source}" for topic, source in recording.sources.items()]
+    lines.append(f"ran {', '.join(runner.stages)}")
+    lines += [f"did not run {name}, which needs {' and '.join(STAGES[name].needs)}" for name in skipped]
+    depths = ", ".join(f"{count} {source}" for source, count in depth_sources.items())
+    lines.append(f"{counts['odometry']} poses, {counts['command']} commands, {counts['depth/image']} depth images ({depths})")
+    totals = {"messages": counts, "depth_sources": depth_sources, "dropped": recording.dropped}
+    report(arguments, result | totals, "\n".join(lines))
+    return 0

@@ -1,0 +1,52 @@
+"""Fly a simulated race from cameras and IMU alone. The same seed gives the same flight.
+
+  dronenav sim split-s --record flight
+  dronenav sim split-s --seed 1000 --runs 10 --fail right-camera@8
+"""
+
+import argparse
+import time
+from dataclasses import asdict
+from pathlib import Path
+from statistics import median
+
+from dronenav.assembly import load_setup
+from dronenav.cli.common import add_stack_options, recorder, report, whole_number
+from dronenav.core.errors import InputError
+from dronenav.core.files import new_output
+from dronenav.core.messages import SECOND
+from dronenav.recording.failures import Failures
+from dronenav.sim.race import Race
+from dronenav.sim.simulator import START_TIME
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("course", metavar="COURSE", help="split-s, or a course file")
+    parser.add_argument("--calibration", default="racer", metavar="F", help="a Kalibr file of the rig to render")
+    parser.add_argument("--seed", type=whole_number(0), default=0, metavar="N", help="of the first run (default: 0)")
+    parser.add_argument("--runs", type=whole_number(1), default=1, metavar="N", help="each takes the next seed")
+    parser.add_argument("--record", type=Path, metavar="BAG", help="write every topic to a new bag")
+    add_stack_options(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    setup = load_setup(arguments.calibration, arguments.vehicle, arguments.course, arguments.parameters)
+    if arguments.record and arguments.runs > 1:
+        raise InputError("--record holds one flight, so it cannot be used with --runs")
+    bag = arguments.record and new_output(arguments.record)
+    runs, flown, started = [], 0.0, time.perf_counter()
+    for seed in range(arguments.seed, arguments.seed + arguments.runs):
+        with recorder(bag, setup.rig) as listener:
+            race = Race(setup, seed, Failures(arguments.fail), listener)
+            result = race.fly()
+        runs.append({"seed": seed, **asdict(result)})
+        flown += (race.simulator.now - START_TIME) / SECOND
+        if not arguments.json:
+            print(f"seed {seed}: {result}", flush=True)
+
+    times = [run["race_s"] for run in runs if run["finished"]]
+    pace = round(flown / (time.perf_counter() - started), 2)
+    summary = {"runs": runs, "finished": len(times), "median_race_s": median(times) if times else None}
+    text = f"{len(times)} of {len(runs)} finished" + (f", in a median of {median(times):.2f} s" if times else "")
+    report(arguments, summary | {"real_time_factor": pace}, f"{text}; simulated at {pace} times real time")
+    return 0 if len(times) == len(runs) else 1

@@ -1,0 +1,206 @@
+"""One extended Kalman filter over the IMU's state and the landmarks in view.
+
+Pose errors are right-invariant: the truth is the estimate turned by a small rotation about the
+origin, then shifted. A landmark is a ray and an inverse depth from its anchor, the camera's pose when
+it was first seen. Moving everything at once then changes no measurement, whatever the estimate, so the
+filter never comes to believe that it knows its yaw or its position.
+
+The error state is the core, then six numbers for each anchor, then three for each landmark.
+"""
+
+import numpy as np
+from scipy.linalg import cho_factor, cho_solve, solve_triangular
+
+from dronenav.core.rig import ImuNoise
+from dronenav.estimation.inertial import ImuBuffer, Motion, integrate
+from dronenav.geometry.arrays import Array, compiled
+from dronenav.geometry.pose import GRAVITY, UP, Pose
+from dronenav.geometry.rotations import rotation_from_vector, skew
+
+ROTATION, POSITION, VELOCITY, BIAS, MOUNT = slice(0, 3), slice(3, 6), slice(6, 9), slice(9, 15), slice(15, 18)
+_INERTIAL, _CORE = 15, 18
+_START_STDDEV = np.array(
+    [0.15, 0.15, 0.0] + [0.0] * 3 + [1.0] * 3 + [0.02] * 3 + [0.15] * 3 + [0.005] * 3
+)
+_OUTLIER_SCORE = 3.5
+
+
+class VioFilter:
+    def __init__(self, motion: Motion, noise: ImuNoise) -> None:
+        self.motion = motion
+        self.bias = np.zeros(6)
+        self.covariance = np.diag(_START_STDDEV**2)
+        self._mount_error = np.eye(3)
+        self._anchors: list[Pose] = []
+        self._landmarks = np.empty((0, 3))
+        self._anchor_of = np.empty(0, int)
+        densities = [noise.gyroscope_noise_density, noise.accelerometer_noise_density]
+        self._noise = np.repeat([*densities, noise.gyroscope_random_walk, noise.accelerometer_random_walk], 3)
+
+    @property
+    def rig_pose(self) -> Pose:
+        """The IMU's pose as the cameras have it: with the calibration, it gives their true poses."""
+        return Pose(self.motion.pose.rotation @ self._mount_error, self.motion.pose.position)
+
+    @property
+    def camera_pose(self) -> Pose:
+        return self._anchors[-1]
+
+    def propagate(self, imu: ImuBuffer, stamp: int) -> None:
+        times, readings = imu.between(self.motion.stamp, stamp)
+        pose = self.motion.pose
+        rotation, velocity, position, transition, noise = _propagate(
+            pose.rotation, self.motion.velocity, pose.position, times, readings - self.bias, self._noise
+        )
+        self.motion = Motion(stamp, Pose(rotation, position), velocity)
+        self.covariance[:_INERTIAL] = transition @ self.covariance[:_INERTIAL]
+        self.covariance[:, :_INERTIAL] = self.covariance[:, :_INERTIAL] @ transition.T
+        self.covariance[:_INERTIAL, :_INERTIAL] += noise
+
+    def add_anchor(self, imu_from_camera: Pose) -> None:
+        """Take the camera's present pose into the state. Measurements and new landmarks refer to it."""
+        pose, size, at = self.motion.pose, len(self.covariance), self._first_landmark
+        jacobian = np.eye(6, _CORE)
+        jacobian[:, MOUNT] = np.vstack([pose.rotation, skew(pose.position) @ pose.rotation])
+        cross = jacobian @ self.covariance[:_CORE]
+        self.covariance = np.block([[self.covariance, cross.T], [cross, cross[:, :_CORE] @ jacobian.T]])
+        self._select(np.r_[:at, size : size + 6, at:size])
+        self._anchors.append(self.rig_pose @ imu_from_camera)
+
+    def add_landmarks(self, rays: Array, nearness: Array, ray_stddev: float, nearness_stddev: Array) -> None:
+        stddev = np.column_stack([np.full((len(rays), 2), ray_stddev), nearness_stddev]).ravel()
+        size = len(self.covariance)
+        grown = np.diag(np.r_[np.zeros(size), stddev**2])
+        grown[:size, :size] = self.covariance
+        self.covariance = grown
+        self._landmarks = np.vstack([self._landmarks, np.column_stack([rays[:, :2], nearness])])
+        self._anchor_of = np.r_[self._anchor_of, np.full(len(rays), len(self._anchors) - 1)]
+
+    def keep_landmarks(self, keep: Array) -> None:
+        """Forget the others, and every earlier anchor that is left with none."""
+        used = np.zeros(len(self._anchors), bool)
+        used[self._anchor_of[keep]] = used[-1] = True
+        self._select(np.flatnonzero(np.r_[np.ones(_CORE, bool), used.repeat(6), keep.repeat(3)]))
+        self._anchors = [anchor for anchor, is_used in zip(self._anchors, used, strict=True) if is_used]
+        self._landmarks, self._anchor_of = self._landmarks[keep], (used.cumsum() - 1)[self._anchor_of[keep]]
+
+    def landmarks_in_camera(self) -> tuple[Array, Array]:
+        """Each landmark's inverse depth in the newest anchor, and the deviation of that."""
+        scale = self._project()[0][:, 2]
+        variance = self.covariance.diagonal()[self._first_landmark + 2 :: 3]
+        return self._landmarks[:, 2] / scale, np.sqrt(variance) / np.abs(scale)
+
+    def update(self, rays: Array, seen: Array, stddev: float, drift: float) -> Array:
+        """Correct the state with the rays of the landmarks that were `seen`, and say which of them fit.
+
+        A tracked patch slides a little from frame to frame, so each ray first wanders by `drift`.
+        """
+        wandering = self._first_landmark + np.flatnonzero(np.tile([True, True, False], len(seen)))
+        self.covariance[wandering, wandering] += drift**2
+        points, jacobian = self._project()
+        fit = seen & (points[:, 2] > 0)
+        if not fit.any():
+            return fit
+        jacobian = jacobian[fit].reshape(-1, len(self.covariance))
+        residual = (rays[fit, :2] - points[fit, :2] / points[fit, 2:]).ravel()
+        cross = jacobian @ self.covariance
+        innovation = cross @ jacobian.T + stddev**2 * np.eye(len(residual))
+
+        inliers = _inliers(residual, innovation)
+        fit[fit] = inliers
+        if fit.any():
+            rows = inliers.repeat(2)
+            root = np.linalg.cholesky(innovation[rows][:, rows])
+            whitened = solve_triangular(root, np.c_[cross[rows], residual[rows]], lower=True, check_finite=False)
+            gain = np.ascontiguousarray(whitened[:, :-1])
+            self.covariance -= gain.T @ gain
+            self._correct(whitened[:, -1] @ gain)
+        return fit
+
+    @property
+    def _first_landmark(self) -> int:
+        return _CORE + 6 * len(self._anchors)
+
+    def _select(self, indices: Array) -> None:
+        self.covariance = self.covariance.take(indices, axis=0).take(indices, axis=1)
+
+    def _project(self) -> tuple[Array, Array]:
+        rotations = np.array([anchor.rotation for anchor in self._anchors])
+        positions = np.array([anchor.position for anchor in self._anchors])
+        return _project(rotations, positions, self._landmarks, self._anchor_of)
+
+    def _correct(self, error: Array) -> None:
+        def corrected(pose: Pose, at: int) -> Pose:
+            return Pose(rotation_from_vector(error[at : at + 3]), error[at + 3 : at + 6]) @ pose
+
+        velocity = rotation_from_vector(error[ROTATION]) @ self.motion.velocity + error[VELOCITY]
+        self.motion = Motion(self.motion.stamp, corrected(self.motion.pose, 0), velocity)
+        self.bias = self.bias + error[BIAS]
+        self._mount_error = rotation_from_vector(error[MOUNT]) @ self._mount_error
+        self._anchors = [corrected(anchor, _CORE + 6 * index) for index, anchor in enumerate(self._anchors)]
+        self._landmarks += error[self._first_landmark :].reshape(-1, 3)
+
+
+def _inliers(residual: Array, innovation: Array) -> Array:
+    """Test each measurement against what the prior and all the others together predict for it."""
+    information = cho_solve(cho_factor(innovation, check_finite=False), np.eye(len(residual)), check_finite=False)
+    inliers = np.ones(len(residual) // 2, bool)
+    while inliers.any():
+        scores = np.abs(information @ residual) / np.sqrt(np.abs(information.diagonal()) + 1e-12)
+        worst = int(np.argmax(scores * inliers.repeat(2))) // 2
+        rows = slice(2 * worst, 2 * worst + 2)
+        if scores[rows].max() < _OUTLIER_SCORE or not inliers[worst]:
+            break
+        inliers[worst] = False
+        information -= information[:, rows] @ np.linalg.solve(information[rows, rows], information[rows])
+    return inliers
+
+
+@compiled
+def _project(rotations: Array, positions: Array, landmarks: Array, anchor_of: Array) -> tuple[Array, Array]:
+    """The landmarks in the newest anchor, each times its inverse depth, and their rays' Jacobian."""
+    newest, first_landmark = len(rotations) - 1, _CORE + 6 * len(rotations)
+    points = np.empty((len(landmarks), 3))
+    jacobian = np.zeros((len(landmarks), 2, first_landmark + 3 * len(landmarks)))
+    to_camera = rotations[newest].T.copy()
+    for i, anchor in enumerate(anchor_of):
+        x, y, nearness = landmarks[i]
+        in_world = rotations[anchor] @ np.array((x, y, 1.0)) + nearness * positions[anchor]
+        point = to_camera @ (in_world - nearness * positions[newest])
+        lens = np.array(((1.0, 0.0, -point[0] / point[2]), (0.0, 1.0, -point[1] / point[2]))) / point[2]
+        by_shift = lens @ to_camera
+        by_turn, by_ray = by_shift @ skew(in_world), by_shift @ rotations[anchor]
+        by_nearness = by_shift @ (positions[anchor] - positions[newest])
+        for axis in range(3):
+            points[i, axis] = point[axis]
+            for row in range(2):
+                for column, sign in ((_CORE + 6 * anchor + axis, 1.0), (_CORE + 6 * newest + axis, -1.0)):
+                    jacobian[i, row, column] -= sign * by_turn[row, axis]
+                    jacobian[i, row, column + 3] += sign * nearness * by_shift[row, axis]
+                jacobian[i, row, first_landmark + 3 * i + axis] = by_ray[row, axis] if axis < 2 else by_nearness[row]
+    return points, jacobian
+
+
+@compiled
+def _propagate(
+    rotation: Array, velocity: Array, position: Array, times: Array, readings: Array, densities: Array
+) -> tuple[Array, Array, Array, Array, Array]:
+    """The new rotation, velocity and position, then the transition and the noise of their errors."""
+    transition, noise = np.eye(_INERTIAL), np.zeros((_INERTIAL, _INERTIAL))
+    for i in range(len(times) - 1):
+        dt = times[i + 1] - times[i]
+        rates, inputs = np.zeros((_INERTIAL, _INERTIAL)), np.zeros((_INERTIAL, 12))
+        by_gyro = np.vstack((rotation, skew(position) @ rotation, skew(velocity) @ rotation))
+        falling = skew(-GRAVITY * UP)
+        for axis in range(3):
+            rates[3 + axis, 6 + axis] = inputs[9 + axis, 6 + axis] = inputs[12 + axis, 9 + axis] = 1.0
+            for row in range(9):
+                rates[row, 9 + axis] = inputs[row, axis] = -by_gyro[row, axis]
+            for row in range(3):
+                rates[6 + row, 12 + axis] = inputs[6 + row, 3 + axis] = -rotation[row, axis]
+                rates[6 + row, axis] = falling[row, axis]
+        step = np.eye(_INERTIAL) + rates * dt + rates @ rates * (dt * dt / 2)
+        inputs *= densities
+        transition, noise = step @ transition, step @ noise @ step.T + inputs @ inputs.T * dt
+        rotation, velocity, position = integrate(rotation, velocity, position, times[i : i + 2], readings[i : i + 2])
+    return rotation, velocity, position, transition, noise

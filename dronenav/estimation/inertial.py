@@ -1,0 +1,103 @@
+"""Dead reckoning from the IMU."""
+
+from bisect import bisect_right
+from collections import deque
+from dataclasses import dataclass
+
+import numpy as np
+
+from dronenav.core.messages import SECOND, ImuSample, Odometry, nanoseconds
+from dronenav.geometry.arrays import Array, compiled
+from dronenav.geometry.pose import GRAVITY, Pose
+from dronenav.geometry.rotations import rotation_from_vector, skew
+
+MAX_GAP = nanoseconds(0.1)
+"""Nothing is integrated across a longer silence of the IMU."""
+_MAX_EXTRAPOLATION = nanoseconds(0.01)
+
+
+@dataclass(frozen=True)
+class Motion:
+    """The IMU's pose, and its velocity in the same parent frame."""
+
+    stamp: int
+    pose: Pose
+    velocity: Array
+
+
+def base_odometry(motion: Motion, angular_velocity: Array, base_from_imu: Pose) -> Odometry:
+    """How base_link moves, given how the IMU does."""
+    pose, rates = motion.pose @ base_from_imu.inverse(), base_from_imu.rotation @ angular_velocity
+    return Odometry(motion.stamp, pose, motion.velocity @ pose.rotation - skew(rates) @ base_from_imu.position, rates)
+
+
+def imu_motion(odometry: Odometry, base_from_imu: Pose) -> Motion:
+    """The reverse of `base_odometry`."""
+    velocity = odometry.velocity + skew(odometry.angular_velocity) @ base_from_imu.position
+    return Motion(odometry.stamp, odometry.pose @ base_from_imu, odometry.pose.rotation @ velocity)
+
+
+class ImuBuffer:
+    """The latest unbroken run of samples. A reading is six numbers: gyroscope, then accelerometer."""
+
+    def __init__(self, length: int = 2000) -> None:
+        self._stamps: deque[int] = deque(maxlen=length)
+        self._readings: deque[Array] = deque(maxlen=length)
+
+    def add(self, sample: ImuSample) -> bool:
+        """False for a sample that is of no use: repeated, out of order or not finite."""
+        reading = np.concatenate([sample.angular_velocity, sample.acceleration])
+        if not np.isfinite(reading).all() or (self._stamps and sample.stamp <= self._stamps[-1]):
+            return False
+        if self._stamps and sample.stamp - self._stamps[-1] > MAX_GAP:
+            self._stamps.clear()
+            self._readings.clear()
+        self._stamps.append(sample.stamp)
+        self._readings.append(reading)
+        return True
+
+    def reaches(self, stamp: int) -> bool:
+        return bool(self._stamps) and stamp <= self._stamps[-1] + _MAX_EXTRAPOLATION
+
+    def remembers(self, stamp: int) -> bool:
+        return bool(self._stamps) and self._stamps[0] <= stamp
+
+    def between(self, start: int, end: int) -> tuple[Array, Array]:
+        """Seconds since `start`, and readings: at both ends, and at every sample between them."""
+        inner = range(bisect_right(self._stamps, start), bisect_right(self._stamps, end - 1))
+        stamps = [start, *(self._stamps[index] for index in inner), end]
+        readings = [self.at(start), *(self._readings[index] for index in inner), self.at(end)]
+        return np.array([(stamp - start) / SECOND for stamp in stamps]), np.array(readings)
+
+    def at(self, stamp: int) -> Array:
+        after = bisect_right(self._stamps, stamp)
+        before = max(after - 1, 0)
+        if after in (0, len(self._stamps)) or self._stamps[before] == stamp:
+            return self._readings[before]
+        share = (stamp - self._stamps[before]) / (self._stamps[after] - self._stamps[before])
+        return self._readings[before] + share * (self._readings[after] - self._readings[before])
+
+
+def dead_reckon(motion: Motion, imu: ImuBuffer, bias: Array, stamp: int) -> Motion:
+    times, readings = imu.between(motion.stamp, stamp)
+    rotation, velocity, position = integrate(
+        motion.pose.rotation, motion.velocity, motion.pose.position, times, readings - bias
+    )
+    return Motion(stamp, Pose(rotation, position), velocity)
+
+
+@compiled
+def integrate(
+    rotation: Array, velocity: Array, position: Array, times: Array, readings: Array
+) -> tuple[Array, Array, Array]:
+    """The trapezoid rule over readings that are free of bias."""
+    rotation, velocity, position = rotation.copy(), velocity.copy(), position.copy()
+    for i in range(len(times) - 1):
+        dt = times[i + 1] - times[i]
+        acceleration = rotation @ readings[i, 3:].copy()
+        rotation = rotation @ rotation_from_vector((readings[i, :3] + readings[i + 1, :3]) * (dt / 2))
+        acceleration = (acceleration + rotation @ readings[i + 1, 3:].copy()) / 2
+        acceleration[2] -= GRAVITY
+        position += (velocity + acceleration * (dt / 2)) * dt
+        velocity += acceleration * dt
+    return rotation, velocity, position

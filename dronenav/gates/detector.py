@@ -1,0 +1,32 @@
+"""The `gate_detector` stage."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from dronenav.core.camera_stage import CameraStage
+from dronenav.core.messages import GateDetections, Message
+from dronenav.core.network import Network
+from dronenav.core.rig import Rig
+from dronenav.core.schema import Schema, setting
+from dronenav.core.stereo_input import Frame
+from dronenav.gates.corners import find_corners
+from dronenav.gates.grouping import group_into_gates
+
+
+class GateDetector(CameraStage):
+    """Looks through the left camera, or through the right one when the left has failed."""
+
+    @dataclass(frozen=True)
+    class Parameters(Schema):
+        model: str = setting("", "A network from `dronenav train gates`, in place of the shipped one.")
+        min_confidence: float = setting(0.25, "Fainter corners are ignored.", gt=0, lt=1)
+
+    def __init__(self, parameters: Parameters, rig: Rig, network: Network) -> None:
+        super().__init__(rig)
+        self._parameters, self.network = parameters, network
+
+    def on_frame(self, frame: Frame) -> Iterator[Message]:
+        if frame.images:
+            side, image = next(iter(frame.images.items()))
+            corners = find_corners(self.network, image, self._parameters.min_confidence)
+            yield GateDetections(frame.stamp, side, *group_into_gates(corners))

@@ -1,0 +1,203 @@
+"""One codec for each kind of message. rclpy is handed the same bytes that go into bags."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from rosbags.serde import SerdeError
+
+from dronenav.core import messages as m
+from dronenav.core.rig import Side
+from dronenav.geometry.arrays import Array
+from dronenav.geometry.camera import Camera
+from dronenav.graph import IMAGE_TOPICS, TOPICS, Topic
+from dronenav.ros import wire
+from dronenav.ros.wire import MalformedMessageError, make, read_pose, read_stamp, read_vector
+
+_FLOAT32 = 7  # In sensor_msgs/PointField.
+_SIDE_OF_FRAME = {TOPICS[topic].frame: side for side, topic in IMAGE_TOPICS.items()}
+
+
+def ros_type(topic: str) -> str:
+    return _CODECS[TOPICS[topic].message].ros_type.replace("/", "/msg/")
+
+
+def encode(topic: str, message: m.Message) -> bytes:
+    codec = _CODECS[type(message)]
+    return wire.serialise(make(codec.ros_type, *codec.fields(message, TOPICS[topic])))
+
+
+def decode(topic: str, data: bytes) -> Any:
+    try:
+        return from_wire(topic, wire.typestore().deserialize_cdr(data, ros_type(topic)))
+    except (SerdeError, ValueError) as error:
+        raise MalformedMessageError(str(error)) from error
+
+
+def from_wire(topic: str, ros_message: Any) -> Any:
+    kind = TOPICS[topic].message
+    return kind(*_CODECS[kind].read(ros_message))
+
+
+def _header(message: m.Message, topic: Topic) -> Any:
+    return wire.header(message.stamp, topic.frame)
+
+
+def _imu_fields(sample: m.ImuSample, topic: Topic) -> tuple[Any, ...]:
+    no_orientation = make("geometry_msgs/Quaternion", 0.0, 0.0, 0.0, 1.0), np.array([-1.0] + [0.0] * 8)
+    gyro, accelerometer = (variance * np.eye(3).ravel() for variance in sample.variances)
+    rates, force = wire.vector(sample.angular_velocity), wire.vector(sample.acceleration)
+    return _header(sample, topic), *no_orientation, rates, gyro, force, accelerometer
+
+
+def _read_imu(imu: Any) -> tuple[Any, ...]:
+    variances = float(imu.angular_velocity_covariance[0]), float(imu.linear_acceleration_covariance[0])
+    return read_stamp(imu.header), read_vector(imu.angular_velocity), read_vector(imu.linear_acceleration), variances
+
+
+def _pixel_fields(pixels: Array, encoding: str) -> tuple[Any, ...]:
+    rows = np.ascontiguousarray(pixels).view(np.uint8)
+    return *pixels.shape, encoding, 0, rows.shape[1], rows.ravel()
+
+
+def _image_fields(image: m.Image, topic: Topic) -> tuple[Any, ...]:
+    return _header(image, topic), *_pixel_fields(image.pixels, "mono8")
+
+
+def _read_image(image: Any) -> tuple[Any, ...]:
+    from dronenav.ros.images import grey_of  # So that the supervisor's process loads no OpenCV.
+
+    return read_stamp(image.header), grey_of(image)
+
+
+def _depth_fields(depth: m.Depth, topic: Topic) -> tuple[Any, ...]:
+    return _header(depth, topic), *_pixel_fields(np.asarray(depth.metres, "<f4"), "32FC1")
+
+
+def _read_depth(image: Any) -> tuple[Any, ...]:
+    from dronenav.ros.images import pixels_of
+
+    return read_stamp(image.header), np.asarray(pixels_of(image), np.float32)
+
+
+def _camera_info_fields(info: m.CameraInfo, topic: Topic) -> tuple[Any, ...]:
+    camera = info.camera
+    if camera.model == "equidistant":
+        model, count = "equidistant", 4
+    else:
+        model, count = ("rational_polynomial", 8) if len(camera.distortion) > 5 else ("plumb_bob", 5)
+    distortion = np.array([*camera.distortion, *[0.0] * 8][:count])
+    matrices = camera.matrix.ravel(), np.eye(3).ravel(), (camera.matrix @ np.eye(3, 4)).ravel()
+    whole_image = make("sensor_msgs/RegionOfInterest", 0, 0, 0, 0, False)
+    return _header(info, topic), camera.height, camera.width, model, distortion, *matrices, 0, 0, whole_image
+
+
+def _read_camera_info(info: Any) -> tuple[Any, ...]:
+    k, distortion = (info.k, info.d) if hasattr(info, "k") else (info.K, info.D)  # ROS 1 has capitals.
+    if info.distortion_model not in ("equidistant", "plumb_bob", "rational_polynomial", ""):
+        raise MalformedMessageError(f"the distortion model '{info.distortion_model}' is not supported")
+    model: Any = "equidistant" if info.distortion_model == "equidistant" else "radtan"
+    fx, _, cx, _, fy, cy = k[:6].tolist()
+    return read_stamp(info.header), Camera(info.width, info.height, fx, fy, cx, cy, model, tuple(distortion.tolist()))
+
+
+def _odometry_fields(odometry: m.Odometry, topic: Topic) -> tuple[Any, ...]:
+    point = make("geometry_msgs/Point", *odometry.pose.position.tolist())
+    pose = make("geometry_msgs/Pose", point, wire.quaternion(odometry.pose.rotation))
+    twist = make("geometry_msgs/Twist", wire.vector(odometry.velocity), wire.vector(odometry.angular_velocity))
+    return (
+        _header(odometry, topic),
+        topic.child_frame,
+        make("geometry_msgs/PoseWithCovariance", pose, odometry.pose_covariance.ravel()),
+        make("geometry_msgs/TwistWithCovariance", twist, odometry.twist_covariance.ravel()),
+    )
+
+
+def _read_odometry(odometry: Any) -> tuple[Any, ...]:
+    pose, twist = odometry.pose, odometry.twist
+    return (
+        read_stamp(odometry.header),
+        read_pose(pose.pose.orientation, pose.pose.position),
+        read_vector(twist.twist.linear),
+        read_vector(twist.twist.angular),
+        pose.covariance.reshape(6, 6),
+        twist.covariance.reshape(6, 6),
+    )
+
+
+def _landmark_fields(landmarks: m.Landmarks, topic: Topic) -> tuple[Any, ...]:
+    layout = [make("sensor_msgs/PointField", axis, 4 * index, _FLOAT32, 1) for index, axis in enumerate("xyz")]
+    data = landmarks.points.astype("<f4").ravel().view(np.uint8)
+    return _header(landmarks, topic), 1, len(landmarks.points), layout, False, 12, len(data), data, True
+
+
+def _read_landmarks(cloud: Any) -> tuple[Any, ...]:
+    return read_stamp(cloud.header), cloud.data.view("<f4").reshape(-1, 3).astype(float)
+
+
+def _gate_fields(detections: m.GateDetections, _: Topic) -> tuple[Any, ...]:
+    columns = np.dstack([detections.corners, detections.confidence]).transpose(0, 2, 1)
+    gates = [make("dronenav/Gate", *gate) for gate in np.ascontiguousarray(columns, np.float32)]
+    return _header(detections, TOPICS[IMAGE_TOPICS[detections.side]]), gates
+
+
+def _read_gates(detections: Any) -> tuple[Any, ...]:
+    gates = np.array([[gate.x, gate.y, gate.confidence] for gate in detections.gates], float).reshape(-1, 3, 4)
+    side = _SIDE_OF_FRAME.get(detections.header.frame_id, Side.LEFT)
+    return read_stamp(detections.header), side, gates[:, :2].transpose(0, 2, 1), gates[:, 2]
+
+
+def _transform_fields(transforms: m.Transforms, _: Topic) -> tuple[Any, ...]:
+    stamped = []
+    for (parent, child), pose in transforms.poses.items():
+        transform = make("geometry_msgs/Transform", wire.vector(pose.position), wire.quaternion(pose.rotation))
+        stamped.append(make("geometry_msgs/TransformStamped", wire.header(transforms.stamp, parent), child, transform))
+    return (stamped,)
+
+
+def _read_transforms(tf: Any) -> tuple[Any, ...]:
+    poses = {
+        (one.header.frame_id, one.child_frame_id): read_pose(one.transform.rotation, one.transform.translation)
+        for one in tf.transforms
+    }
+    return max((read_stamp(one.header) for one in tf.transforms), default=0), poses
+
+
+class _Codec(NamedTuple):
+    ros_type: str
+    fields: Callable[[Any, Topic], tuple[Any, ...]]
+    """The ROS message's fields, from ours."""
+    read: Callable[[Any], tuple[Any, ...]]
+    """Our message's fields, from the ROS one."""
+
+
+_CODECS: dict[type[m.Message], _Codec] = {
+    m.ImuSample: _Codec("sensor_msgs/Imu", _imu_fields, _read_imu),
+    m.ImuBias: _Codec("sensor_msgs/Imu", _imu_fields, _read_imu),
+    m.Image: _Codec("sensor_msgs/Image", _image_fields, _read_image),
+    m.Depth: _Codec("sensor_msgs/Image", _depth_fields, _read_depth),
+    m.DepthStddev: _Codec("sensor_msgs/Image", _depth_fields, _read_depth),
+    m.CameraInfo: _Codec("sensor_msgs/CameraInfo", _camera_info_fields, _read_camera_info),
+    m.Odometry: _Codec("nav_msgs/Odometry", _odometry_fields, _read_odometry),
+    m.Landmarks: _Codec("sensor_msgs/PointCloud2", _landmark_fields, _read_landmarks),
+    m.GateDetections: _Codec("dronenav/GateDetections", _gate_fields, _read_gates),
+    m.Transforms: _Codec("tf2_msgs/TFMessage", _transform_fields, _read_transforms),
+    m.BodyRateCommand: _Codec(
+        "dronenav/BodyRateCommand",
+        lambda ours, topic: (_header(ours, topic), ours.thrust, wire.vector(ours.body_rates)),
+        lambda ros: (read_stamp(ros.header), ros.thrust, read_vector(ros.body_rates)),
+    ),
+    m.DepthStatus: _Codec(
+        "dronenav/DepthStatus",
+        lambda ours, topic: (_header(ours, topic), ours.source.value, ours.reason, ours.mono_error),
+        lambda ros: (read_stamp(ros.header), m.DepthSource(ros.source), ros.reason, ros.mono_error),
+    ),
+    m.SupervisorStatus: _Codec(
+        "dronenav/SupervisorStatus",
+        lambda ours, topic: (_header(ours, topic), ours.state.value, ours.reason),
+        lambda ros: (read_stamp(ros.header), m.FlightState(ros.state), ros.reason),
+    ),
+    m.TaskFinished: _Codec(
+        "std_msgs/Header", lambda ours, _: (wire.time(ours.stamp), ""), lambda ros: (read_stamp(ros),)
+    ),
+}

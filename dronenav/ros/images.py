@@ -1,0 +1,63 @@
+"""The pixels of sensor_msgs images, as cv_bridge reads them."""
+
+from typing import Any
+
+import cv2
+import numpy as np
+
+from dronenav.geometry.arrays import Array
+from dronenav.ros.wire import MalformedMessageError
+
+# For each encoding: the type and number of its channels, and what turns it grey.
+_ENCODINGS = {
+    "mono8": ("u1", 1, None),
+    "8UC1": ("u1", 1, None),
+    "mono16": ("u2", 1, None),
+    "16UC1": ("u2", 1, None),
+    "32FC1": ("f4", 1, None),
+    "rgb8": ("u1", 3, cv2.COLOR_RGB2GRAY),
+    "bgr8": ("u1", 3, cv2.COLOR_BGR2GRAY),
+    "8UC3": ("u1", 3, cv2.COLOR_BGR2GRAY),
+    "rgba8": ("u1", 4, cv2.COLOR_RGBA2GRAY),
+    "bgra8": ("u1", 4, cv2.COLOR_BGRA2GRAY),
+    # OpenCV names a Bayer pattern by its second row.
+    "bayer_rggb8": ("u1", 1, cv2.COLOR_BayerBG2GRAY),
+    "bayer_bggr8": ("u1", 1, cv2.COLOR_BayerRG2GRAY),
+    "bayer_gbrg8": ("u1", 1, cv2.COLOR_BayerGR2GRAY),
+    "bayer_grbg8": ("u1", 1, cv2.COLOR_BayerGB2GRAY),
+}
+
+
+def pixels_of(image: Any) -> Array:
+    """A view of a sensor_msgs/Image's data, with its padding and byte order honoured."""
+    if image.encoding not in _ENCODINGS:
+        raise MalformedMessageError(f"the image encoding '{image.encoding}' is not supported")
+    code, channels, _ = _ENCODINGS[image.encoding]
+    dtype = np.dtype((">" if image.is_bigendian else "<") + code)
+    row = image.width * channels * dtype.itemsize
+    step = image.step or row
+    if not (0 < row <= step and 0 < image.height * step <= len(image.data)):
+        raise MalformedMessageError(f"{len(image.data)} bytes are not a {image.width}x{image.height} image")
+    strides = (step, channels * dtype.itemsize, dtype.itemsize)
+    pixels: Array = np.ndarray((image.height, image.width, channels), dtype, image.data, strides=strides)
+    return pixels[..., 0] if channels == 1 else pixels
+
+
+def grey_of(image: Any) -> Array:
+    """The 8-bit grey pixels of a sensor_msgs/Image or CompressedImage."""
+    if hasattr(image, "format"):
+        return grey_of_file(image.data)
+    pixels = pixels_of(image)
+    code, _, conversion = _ENCODINGS[image.encoding]
+    if code == "f4":
+        raise MalformedMessageError("a 32FC1 image holds depth, not a camera's view")
+    if code == "u2":
+        return (pixels >> 8).astype(np.uint8)
+    return pixels if conversion is None else cv2.cvtColor(pixels, conversion)
+
+
+def grey_of_file(content: Array) -> Array:
+    pixels = cv2.imdecode(content, cv2.IMREAD_GRAYSCALE) if len(content) else None
+    if pixels is None:
+        raise MalformedMessageError("not an image that OpenCV can read")
+    return pixels

@@ -1,0 +1,136 @@
+"""What all our rclpy nodes share: typed parameters, QoS, diagnostics, and keeping pace with a source."""
+
+import time
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, fields
+from importlib import import_module
+from typing import Any, TypeVar
+
+import rclpy.node
+from rcl_interfaces.msg import ParameterDescriptor
+from rclpy.clock import Clock, ClockType
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+
+from dronenav.core.errors import InputError
+from dronenav.core.messages import SECOND, Image, Message
+from dronenav.core.schema import Schema, parse, setting
+from dronenav.graph import SENSOR_TOPICS, TOPICS
+from dronenav.ros import codecs, wire
+from dronenav.ros.wire import MalformedMessageError, make
+
+PROGRESS = "progress"
+CLOCK_PERIOD = SECOND // 100
+LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+_QUEUE = 100
+_OK, _WARN = 0, 1
+_Settings = TypeVar("_Settings", bound=Schema)
+
+
+@dataclass(frozen=True)
+class Files(Schema):
+    calibration: str = setting("racer", "A Kalibr file, or the name of a shipped rig.")
+    vehicle: str = setting("racer", "A vehicle file, or the name of a shipped one.")
+    course: str = setting("", "A course file, or the name of a shipped one.")
+
+
+@dataclass(frozen=True)
+class _Pacing(Schema):
+    paced: bool = setting(False, "Whether it reports its progress, for a simulator or player to wait on.")
+
+
+def rclpy_type(name: str) -> Any:
+    module, _, attribute = name.replace("/", ".").rpartition(".")
+    return getattr(import_module(module), attribute)
+
+
+class Node(rclpy.node.Node):
+    def __init__(self, name: str) -> None:
+        super().__init__(name, automatically_declare_parameters_from_overrides=True)
+        self.exit_status: int | None = None
+        """Set to end the process."""
+        given = self.get_parameters_by_prefix("")
+        self._unclaimed = {key: given[key].value for key in given.keys() - {"use_sim_time", "start_type_description_service"}}
+        self._paced = self.declare(_Pacing).paced
+        self._outputs: dict[str, Any] = {}
+        self._received: Counter[str] = Counter()
+        self._sensors: list[str] = []
+        self._malformed, self._last_fault, self._slowest = 0, "", 0.0
+        self.facts: dict[str, str] = {}
+        """Shown with its diagnostics."""
+
+    def declare(self, schema: type[_Settings]) -> _Settings:
+        """Make a schema's fields the node's parameters. They are fixed once the node runs."""
+        given = {field.name: self._unclaimed.pop(field.name) for field in fields(schema) if field.name in self._unclaimed}
+        settings = parse(schema, given, self.get_name())
+        for field in fields(schema):
+            if field.name in given:
+                self.undeclare_parameter(field.name)
+            descriptor = ParameterDescriptor(description=field.metadata["description"], read_only=True)
+            self.declare_parameter(field.name, asdict(settings)[field.name], descriptor, ignore_override=True)
+        return settings
+
+    def begin(self) -> None:
+        """Called once the node is built."""
+        if self._unclaimed:
+            raise InputError(f"{self.get_name()}: unknown key '{min(self._unclaimed)}'")
+        diagnostics = self.create_publisher(rclpy_type("diagnostic_msgs/msg/DiagnosticArray"), "/diagnostics", 10)
+        self.create_timer(1.0, lambda: diagnostics.publish(self._diagnose()), clock=Clock(clock_type=ClockType.STEADY_TIME))
+        if self._paced:
+            progress = self.create_publisher(rclpy_type("std_msgs/msg/Header"), PROGRESS, LATCHED)
+            self.create_timer(
+                CLOCK_PERIOD / SECOND, lambda: progress.publish(wire.serialise(wire.header(self.now, self.get_name())))
+            )
+
+    def end(self) -> None:
+        """Called before the process exits, for whatever reason."""
+
+    @property
+    def now(self) -> int:
+        return int(self.get_clock().now().nanoseconds)
+
+    def advertise(self, topic: str) -> None:
+        qos = LATCHED if topic == "/tf_static" else _QUEUE
+        self._outputs[topic] = self.create_publisher(rclpy_type(codecs.ros_type(topic)), topic, qos)
+
+    def publish(self, topic: str, message: Message) -> None:
+        self._outputs[topic].publish(codecs.encode(topic, message))
+
+    def subscribe(self, topic: str, receive: Callable[[Any], None]) -> None:
+        """Of a camera's images, only the newest waits while the node is busy."""
+
+        def decode_and_receive(data: bytes) -> None:
+            try:
+                message = codecs.decode(topic, data)
+            except MalformedMessageError as error:
+                self._malformed, self._last_fault = self._malformed + 1, f"{topic}: {error}"
+            else:
+                receive(message)
+
+        self.subscribe_to_bytes(topic, decode_and_receive, depth=1 if TOPICS[topic].message is Image else _QUEUE)
+
+    def subscribe_to_bytes(self, topic: str, receive: Callable[[bytes], None], depth: int = _QUEUE) -> None:
+        def timed(data: bytes) -> None:
+            started = time.perf_counter()
+            receive(data)
+            self._received[topic] += 1
+            self._slowest = max(self._slowest, time.perf_counter() - started)
+
+        qos = LATCHED if topic == "/tf_static" else QoSProfile(depth=depth)
+        if topic in SENSOR_TOPICS or topic.endswith("camera_info"):
+            qos.reliability = ReliabilityPolicy.BEST_EFFORT  # Which hears reliable drivers too.
+        if topic in SENSOR_TOPICS:
+            self._sensors.append(topic)
+        self.create_subscription(rclpy_type(codecs.ros_type(topic)), topic, timed, qos, raw=True)
+
+    def _diagnose(self) -> bytes:
+        faults = [f"{self.resolve_topic_name(topic)} is silent" for topic in self._sensors if not self._received[topic]]
+        faults += [self._last_fault] if self._last_fault else []
+        values = {**self.facts, "slowest input (ms)": f"{1e3 * self._slowest:.1f}", "malformed messages": self._malformed}
+        values |= {f"{topic} (1/s)": count for topic, count in self._received.items()}
+        pairs = [make("diagnostic_msgs/KeyValue", key, str(value)) for key, value in values.items()]
+        summary = _WARN if faults else _OK, self.get_fully_qualified_name(), "; ".join(faults) or "running"
+        self._received.clear()
+        self._last_fault, self._slowest = "", 0.0
+        status = make("diagnostic_msgs/DiagnosticStatus", *summary, "dronenav", pairs)
+        return wire.serialise(make("diagnostic_msgs/DiagnosticArray", wire.header(self.now, ""), [status]))

@@ -1,0 +1,67 @@
+"""One process of the ROS graph: it hosts the nodes that it is told to."""
+
+import os
+import signal
+from collections.abc import Sequence
+
+from dronenav.assembly import imported
+from dronenav.core.errors import InputError
+from dronenav.core.files import CONFIG
+from dronenav.graph import STAGES
+
+OTHER_NODES = {
+    "simulator": "dronenav.sim.node:SimulatorNode",
+    "player": "dronenav.recording.nodes:PlayerNode",
+    "recorder": "dronenav.recording.nodes:RecorderNode",
+}
+
+
+def loopback_environment() -> dict[str, str]:
+    """Keeps DDS on this computer, in what it sends and where it listens."""
+    return {
+        "RMW_IMPLEMENTATION": "rmw_fastrtps_cpp",
+        "FASTRTPS_DEFAULT_PROFILES_FILE": str(CONFIG / "dds" / "fastdds_loopback.xml"),
+        # With any other values, ROS puts its own transports in place of the profile's.
+        "ROS_AUTOMATIC_DISCOVERY_RANGE": "SYSTEM_DEFAULT",
+        "ROS_LOCALHOST_ONLY": "0",
+        "ROS_STATIC_PEERS": "",
+        "ROS_DISCOVERY_SERVER": "",
+    }
+
+
+def require_ros() -> None:
+    try:
+        import rclpy  # noqa: F401
+
+        import dronenav.msg  # noqa: F401
+    except ImportError as error:
+        raise InputError(f"this needs ROS 2 and dronenav's colcon build to be sourced: {error}") from error
+
+
+def host(names: Sequence[str], ros_arguments: Sequence[str]) -> int:
+    """Run until a signal, or until a node is done. Gives the exit status."""
+    os.environ.update(loopback_environment())
+    require_ros()
+    import rclpy
+    from rclpy.executors import SingleThreadedExecutor
+    from rclpy.signals import SignalHandlerOptions
+
+    # A signal only raises a flag, so that no message is left half written.
+    signals: list[int] = []
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, lambda number, _: signals.append(number))
+    rclpy.init(args=["dronenav", *ros_arguments], signal_handler_options=SignalHandlerOptions.NO)
+    executor, nodes = SingleThreadedExecutor(), []
+    try:
+        for name in names:
+            nodes.append(imported("dronenav.ros.stage_node:StageNode" if name in STAGES else OTHER_NODES[name])(name))
+            nodes[-1].begin()
+            executor.add_node(nodes[-1])
+        while not signals and all(node.exit_status is None for node in nodes):
+            executor.spin_once(timeout_sec=0.2)
+    finally:
+        for node in nodes:
+            node.end()
+            node.destroy_node()
+        rclpy.shutdown()
+    return max(node.exit_status or 0 for node in nodes)

@@ -1,0 +1,47 @@
+"""The rclpy host: any stage of the table as a node."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import asdict, replace
+from functools import partial
+from typing import Any
+
+from std_srvs.srv import Trigger
+
+from dronenav.assembly import build_stage, imported, load_setup
+from dronenav.core.messages import Message
+from dronenav.graph import STAGES
+from dronenav.ros.node import Files, Node
+
+
+class StageNode(Node):
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
+        self._row = row = STAGES[name]
+        setup = load_setup(**asdict(self.declare(Files)))
+        parameters = self.declare(imported(row.path).Parameters)
+        stage = build_stage(name, replace(setup, parameters={name: asdict(parameters)}))
+        if row.network:
+            self.facts["inference provider"] = stage.network.provider
+
+        for topic in row.outputs:
+            self.advertise(topic)
+        for topic, method in row.inputs.items():
+            self.subscribe(topic, partial(self._call, getattr(stage, method)))
+        for service in row.services:
+            self.create_service(Trigger, service, partial(self._serve, getattr(stage, service)))
+        if row.tick_hz:
+            self.create_timer(1 / row.tick_hz, lambda: self._call(stage.tick, self.now))
+        if "/tf" in row.outputs:
+            from dronenav.ros.frames import static_transforms  # It needs OpenCV, which the supervisor goes without.
+
+            self.advertise("/tf_static")
+            self.publish("/tf_static", static_transforms(setup.rig, self.now))
+
+    def _call(self, method: Callable[[Any], Iterable[Message] | None], argument: Any) -> None:
+        for message in method(argument) or ():
+            self.publish(self._row.topic_of(message), message)
+
+    def _serve(self, method: Callable[[int], Any], _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
+        reply = method(self.now)
+        response.success, response.message = reply.accepted, reply.reason
+        return response

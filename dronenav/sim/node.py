@@ -1,0 +1,38 @@
+"""The `simulator` node. It hears `command`, and talks to the stages over topics alone."""
+
+from dataclasses import asdict, dataclass
+
+from dronenav.assembly import load_setup
+from dronenav.core.schema import Schema, setting
+from dronenav.graph import GROUND_TRUTH, INFO_TOPICS, SENSOR_TOPICS
+from dronenav.recording.failures import Failures
+from dronenav.ros.node import Files
+from dronenav.ros.source_node import SourceNode
+from dronenav.sim.simulator import Simulator
+
+
+class SimulatorNode(SourceNode):
+    @dataclass(frozen=True)
+    class Parameters(Schema):
+        seed: int = setting(0, "Draws the vehicle, the hall and the noise.", ge=0)
+        fail: str = setting("", "SENSOR@SECONDS; several are separated by commas.")
+
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
+        parameters = self.declare(self.Parameters)
+        self._seed, self._failures = parameters.seed, Failures(parameters.fail.split(","))
+        self._simulator = Simulator(load_setup(**asdict(self.declare(Files))), parameters.seed)
+        self.subscribe("command", self._simulator.command)
+        self.open(self._simulator.now, [*SENSOR_TOPICS, *INFO_TOPICS.values(), GROUND_TRUTH])
+
+    def play_until(self, now: int) -> bool:
+        while self._simulator.now < now:
+            for topic, message in self._simulator.step():
+                if self._failures.allows(topic, message):
+                    self.publish(topic, message)
+        return not self._simulator.done
+
+    def outcome(self) -> int:
+        result = self._simulator.referee.result
+        print(f"seed {self._seed}: {result}", flush=True)
+        return 0 if result.finished else 1
