@@ -36,7 +36,7 @@ class DriftFilter:
         self.map_from_odom = course.start.pose @ heading.inverse()
         self._position_in_odom = odom_from_base.position
         self._kalman = KalmanFilter(dim_x=6, dim_z=3)
-        self._kalman.P = np.diag(_START_STDDEV**2)
+        self._kalman.x, self._kalman.P = np.zeros(6), np.diag(_START_STDDEV**2)
 
     @property
     def covariance(self) -> Array:
@@ -55,7 +55,7 @@ class DriftFilter:
         matches = list(self._matches(rays, ray_noise, self.map_from_odom @ odom_from_camera))
         if len(matches) == 1:
             self._kalman.update(matches[0].residual, R=matches[0].noise, H=matches[0].jacobian)
-            error, self._kalman.x = self._kalman.x.ravel(), np.zeros((6, 1))
+            error, self._kalman.x = self._kalman.x, np.zeros(6)
             turn, pivot = rotation_from_vector(error[3:]), self.map_from_odom.apply(self._position_in_odom)
             self.map_from_odom = Pose(turn, pivot - turn @ pivot + error[:3]) @ self.map_from_odom
 
