@@ -4,6 +4,7 @@
 """
 
 import argparse
+import json
 
 from dronenav.graph import STAGES
 from dronenav.ros.process import OTHER_NODES, host
@@ -11,8 +12,9 @@ from dronenav.ros.process import OTHER_NODES, host
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("nodes", nargs="+", choices=[*STAGES, *OTHER_NODES])
+    parser.add_argument("--values", type=json.loads, default={}, metavar="JSON", help="parameters, by node")
     parser.add_argument("--ros-args", nargs=argparse.REMAINDER, default=[], help="remappings and parameters")
 
 
 def run(arguments: argparse.Namespace) -> int:
-    return host(arguments.nodes, ["--ros-args", *arguments.ros_args])
+    return host({name: arguments.values.get(name, {}) for name in arguments.nodes}, ["--ros-args", *arguments.ros_args])

@@ -40,9 +40,10 @@ class Rectifier:
         self._shrunk_size = (source.width, source.height)
         turn = rig.base_from_camera(side).rotation.T @ base_from_rectified(rig, side).rotation
         pixels = source.project(self.camera.pixel_rays().reshape(-1, 3) @ turn.T)
-        self._map = pixels.reshape(self.camera.height, self.camera.width, 2).astype(np.float32)
-        self.unseen = ~source.contains(self._map, margin=-1.0)
+        pixels = pixels.reshape(self.camera.height, self.camera.width, 2)
+        self.unseen = ~source.contains(pixels, margin=-1.0)
+        self._columns, self._rows = np.ascontiguousarray(pixels.transpose(2, 0, 1), np.float32)
 
     def __call__(self, image: Array) -> Array:
         shrunk = cv2.resize(image, self._shrunk_size, interpolation=cv2.INTER_AREA)
-        return cv2.remap(shrunk, self._map, np.empty(0), cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+        return cv2.remap(shrunk, self._columns, self._rows, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)

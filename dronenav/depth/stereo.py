@@ -26,8 +26,8 @@ _FLOOR, _GREY_NOISE, _SCATTER_SHARE = 0.15, 0.5, 0.5
 class StereoDepth(CameraStage):
     @dataclass(frozen=True)
     class Parameters(Schema):
-        min_depth: float = setting(0.5, "Metres; nearer things are not searched for.", ge=0.1)
-        min_fill: float = setting(0.2, "Stereo has failed when it matches a smaller share of pixels.", ge=0, le=1)
+        min_depth: float = setting(0.3, "Metres; nearer things are not searched for.", ge=0.1)
+        min_fill: float = setting(0.3, "Stereo has failed when it matches a smaller share of pixels.", ge=0, le=1)
 
     def __init__(self, parameters: Parameters, rig: Rig) -> None:
         super().__init__(rig)

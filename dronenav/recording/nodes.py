@@ -10,7 +10,7 @@ from dronenav.graph import TOPICS
 from dronenav.recording.bag_writer import BagWriter
 from dronenav.recording.failures import Failures
 from dronenav.recording.replay import check_image_sizes, open_recording
-from dronenav.ros.node import Node
+from dronenav.ros.node import Node, Values
 from dronenav.ros.source_node import SourceNode
 
 
@@ -21,8 +21,8 @@ class PlayerNode(SourceNode):
         calibration: str = setting("", "The Kalibr file that the images must fit.")
         fail: str = setting("", "SENSOR@SECONDS; several are separated by commas.")
 
-    def __init__(self, name: str) -> None:
-        super().__init__(name)
+    def __init__(self, name: str, values: Values) -> None:
+        super().__init__(name, values)
         parameters = self.declare(self.Parameters)
         self._recording = open_recording(Path(parameters.input), {})
         check_image_sizes(self._recording, load_rig(parameters.calibration))
@@ -51,8 +51,8 @@ class RecorderNode(Node):
     class Parameters(Schema):
         bag: str = setting("", "The new bag.")
 
-    def __init__(self, name: str) -> None:
-        super().__init__(name)
+    def __init__(self, name: str, values: Values) -> None:
+        super().__init__(name, values)
         self._bag = BagWriter(Path(self.declare(self.Parameters).bag))
         self._early: list[tuple[str, bytes]] = []
         for topic in TOPICS:

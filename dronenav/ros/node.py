@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, fields
 from importlib import import_module
 from typing import Any, TypeVar
@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 import rclpy.node
 from rcl_interfaces.msg import ParameterDescriptor
 from rclpy.clock import Clock, ClockType
+from rclpy.parameter import Parameter
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
 from dronenav.core.errors import InputError
@@ -24,6 +25,7 @@ CLOCK_PERIOD = SECOND // 100
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 _QUEUE = 100
 _OK, _WARN = 0, 1
+Values = Mapping[str, Any]
 _Settings = TypeVar("_Settings", bound=Schema)
 
 
@@ -45,8 +47,9 @@ def rclpy_type(name: str) -> Any:
 
 
 class Node(rclpy.node.Node):
-    def __init__(self, name: str) -> None:
-        super().__init__(name, automatically_declare_parameters_from_overrides=True)
+    def __init__(self, name: str, values: Values) -> None:
+        overrides = [Parameter(key, value=value) for key, value in values.items()]
+        super().__init__(name, parameter_overrides=overrides, automatically_declare_parameters_from_overrides=True)
         self.exit_status: int | None = None
         """Set to end the process."""
         given = self.get_parameters_by_prefix("")

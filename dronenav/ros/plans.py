@@ -66,10 +66,9 @@ def plan(launch: str, given: Mapping[str, str]) -> list[Process]:
     nodes, ros_arguments = _nodes(arguments), _remappings(arguments)
     processes = []
     for group in _groups(arguments.groups, list(nodes)):
-        command = [sys.executable, "-m", "dronenav", "node", *group, "--ros-args", *ros_arguments]
-        for name in group:
-            for key, value in nodes[name].items():
-                command += ["-p", f"{name}:{key}:={_yaml(value)}"]
+        # ROS's own `-p node:key:=value` does not reach a node inside a namespace.
+        values = json.dumps({name: nodes[name] for name in group})
+        command = [sys.executable, "-m", "dronenav", "node", *group, "--values", values, "--ros-args", *ros_arguments]
         processes.append(Process("_".join(group), command, ends_launch=launch != "drone"))
     return processes
 
@@ -120,7 +119,3 @@ def _groups(text: str, nodes: list[str]) -> list[list[str]]:
         if name not in allowed or grouped.count(name) > 1:
             raise InputError(f"groups: '{name}' is not one of {', '.join(allowed)}, or is named twice")
     return groups + [[name] for name in nodes if name not in grouped]
-
-
-def _yaml(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False)

@@ -2,7 +2,8 @@
 
 import os
 import signal
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from dronenav.assembly import imported
 from dronenav.core.errors import InputError
@@ -23,7 +24,7 @@ def loopback_environment() -> dict[str, str]:
         "FASTRTPS_DEFAULT_PROFILES_FILE": str(CONFIG / "dds" / "fastdds_loopback.xml"),
         # With any other values, ROS puts its own transports in place of the profile's.
         "ROS_AUTOMATIC_DISCOVERY_RANGE": "SYSTEM_DEFAULT",
-        "ROS_LOCALHOST_ONLY": "0",
+        "ROS_LOCALHOST_ONLY": "",
         "ROS_STATIC_PEERS": "",
         "ROS_DISCOVERY_SERVER": "",
     }
@@ -38,8 +39,8 @@ def require_ros() -> None:
         raise InputError(f"this needs ROS 2 and dronenav's colcon build to be sourced: {error}") from error
 
 
-def host(names: Sequence[str], ros_arguments: Sequence[str]) -> int:
-    """Run until a signal, or until a node is done. Gives the exit status."""
+def host(parameters: Mapping[str, Mapping[str, Any]], ros_arguments: Sequence[str]) -> int:
+    """Run the nodes that `parameters` names until a signal, or until one is done. Gives the exit status."""
     os.environ.update(loopback_environment())
     require_ros()
     import rclpy
@@ -53,8 +54,9 @@ def host(names: Sequence[str], ros_arguments: Sequence[str]) -> int:
     rclpy.init(args=["dronenav", *ros_arguments], signal_handler_options=SignalHandlerOptions.NO)
     executor, nodes = SingleThreadedExecutor(), []
     try:
-        for name in names:
-            nodes.append(imported("dronenav.ros.stage_node:StageNode" if name in STAGES else OTHER_NODES[name])(name))
+        for name, values in parameters.items():
+            node_class = imported("dronenav.ros.stage_node:StageNode" if name in STAGES else OTHER_NODES[name])
+            nodes.append(node_class(name, values))
             nodes[-1].begin()
             executor.add_node(nodes[-1])
         while not signals and all(node.exit_status is None for node in nodes):

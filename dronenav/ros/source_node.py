@@ -11,7 +11,7 @@ from rclpy.qos import QoSProfile
 from dronenav.core.messages import SECOND
 from dronenav.core.schema import Schema, setting
 from dronenav.ros import wire
-from dronenav.ros.node import CLOCK_PERIOD, LATCHED, PROGRESS, Node, rclpy_type
+from dronenav.ros.node import CLOCK_PERIOD, LATCHED, PROGRESS, Node, Values, rclpy_type
 
 _REMINDER_PERIOD = 0.2
 _DISCOVERY_TIME = 1.0
@@ -26,8 +26,8 @@ class _Followers(Schema):
 class SourceNode(Node, ABC):
     """It never runs faster than real time."""
 
-    def __init__(self, name: str) -> None:
-        super().__init__(name)
+    def __init__(self, name: str, values: Values) -> None:
+        super().__init__(name, values)
         self._followers = dict.fromkeys(filter(None, self.declare(_Followers).waits_for.split(",")), -1)
         self._time = 0
         self._not_before: float | None = None

@@ -10,12 +10,12 @@ from std_srvs.srv import Trigger
 from dronenav.assembly import build_stage, imported, load_setup
 from dronenav.core.messages import Message
 from dronenav.graph import STAGES
-from dronenav.ros.node import Files, Node
+from dronenav.ros.node import Files, Node, Values
 
 
 class StageNode(Node):
-    def __init__(self, name: str) -> None:
-        super().__init__(name)
+    def __init__(self, name: str, values: Values) -> None:
+        super().__init__(name, values)
         self._row = row = STAGES[name]
         setup = load_setup(**asdict(self.declare(Files)))
         parameters = self.declare(imported(row.path).Parameters)

@@ -6,7 +6,7 @@ from dronenav.assembly import load_setup
 from dronenav.core.schema import Schema, setting
 from dronenav.graph import GROUND_TRUTH, INFO_TOPICS, SENSOR_TOPICS
 from dronenav.recording.failures import Failures
-from dronenav.ros.node import Files
+from dronenav.ros.node import Files, Values
 from dronenav.ros.source_node import SourceNode
 from dronenav.sim.simulator import Simulator
 
@@ -17,8 +17,8 @@ class SimulatorNode(SourceNode):
         seed: int = setting(0, "Draws the vehicle, the hall and the noise.", ge=0)
         fail: str = setting("", "SENSOR@SECONDS; several are separated by commas.")
 
-    def __init__(self, name: str) -> None:
-        super().__init__(name)
+    def __init__(self, name: str, values: Values) -> None:
+        super().__init__(name, values)
         parameters = self.declare(self.Parameters)
         self._seed, self._failures = parameters.seed, Failures(parameters.fail.split(","))
         self._simulator = Simulator(load_setup(**asdict(self.declare(Files))), parameters.seed)

@@ -16,7 +16,7 @@ from dronenav.training.layers import UNet, convolution, relit
 from dronenav.training.loop import fast_precision, minimise, seeded
 from dronenav.training.scenes import View, random_views
 
-STEPS = 4000
+STEPS = 3000
 MEMBERS = 4
 _BATCH = 16
 _VIEWS_PER_STEP = 4

@@ -17,16 +17,16 @@ from dronenav.training.layers import UNet, convolution, relit
 from dronenav.training.loop import fast_precision, minimise, seeded
 from dronenav.training.scenes import View, random_views
 
-STEPS = 16_000
+STEPS = 20_000
 _BATCH, _CROP = 24, 128
-_MIN_EDGE = 5.0
-"""Pixels of the network's input. Smaller and more slanted gates are neither asked for nor held against it."""
+# Smaller gates, in pixels of the network's input, and more slanted ones are neither asked for nor held against it.
+_MIN_EDGE, _MIN_FACING = 6.0, np.cos(np.radians(70))
 
 
 class CornerNetwork(nn.Module):
     def __init__(self) -> None:
         super().__init__()
-        self.stem = nn.Sequential(convolution(1, 16, kernel=4, stride=2), convolution(16, 32, stride=2))
+        self.stem = nn.Sequential(convolution(1, 16, kernel=4, stride=2), convolution(16, 32, stride=2), convolution(32, 32))
         self.body = UNet([32, 48, 64])
         self.head = nn.Conv2d(32, layout.CHANNELS, 1)
         self.head.state_dict()["bias"][layout.SCORE] = -4.0
@@ -89,7 +89,9 @@ def _label(view: View) -> _Labelled:
     columns, rows = view.camera.project(points).round().astype(int).T
     hidden = view.depth[rows, columns] < points[:, 2] - 0.3
     openness = np.linalg.det(directions) * np.nan_to_num(lengths, nan=1e3).min(axis=1)
-    return _Labelled(image, pixels, directions, lengths, ~hidden & (openness > _MIN_EDGE))
+    normals = np.cross(ends[:, 0] - points, ends[:, 1] - points)
+    facing = np.abs((normals * points).sum(axis=1)) / np.linalg.norm(normals, axis=1) / np.linalg.norm(points, axis=1)
+    return _Labelled(image, pixels, directions, lengths, ~hidden & (openness > _MIN_EDGE) & (facing > _MIN_FACING))
 
 
 def _crop(example: _Labelled, rng: np.random.Generator) -> _Labelled:
@@ -115,7 +117,7 @@ def _loss(output: Tensor, crops: list[_Labelled]) -> Tensor:
     )
     side = output.shape[-1]
     cells = (pixels + 0.5) / layout.STRIDE - 0.5
-    falloff = np.exp(-((np.arange(side) - cells[..., None]) ** 2) / np.where(clear, 2.0, 8.0)[:, None, None])
+    falloff = np.exp(-((np.arange(side) - cells[..., None]) ** 2) / np.where(clear, 1.2, 8.0)[:, None, None])
     nearness = np.zeros((len(crops), side, side), np.float32)
     for index, (across, down) in zip(owner, falloff, strict=True):
         np.maximum(nearness[index], np.outer(down, across), out=nearness[index])
@@ -133,7 +135,7 @@ def _loss(output: Tensor, crops: list[_Labelled]) -> Tensor:
     wanted[..., layout.OFFSET] = cells[:, None] - around
     wanted[..., layout.DIRECTIONS] = directions[clear].reshape(-1, 1, 4)
     wanted[..., layout.LENGTHS] = np.log(lengths[clear, None].clip(max=_CROP * 2) / layout.EDGE_UNIT)
-    weights = np.isfinite(wanted) * np.array([0, 2, 2, 0.7, 0.7, 0.7, 0.7, 0.5, 0.5], np.float32)
+    weights = np.isfinite(wanted) * np.array([0, 3, 3, 0.7, 0.7, 0.7, 0.7, 0.5, 0.5], np.float32)
     errors = (predicted - torch.from_numpy(np.nan_to_num(wanted))).abs() * torch.from_numpy(weights)
     return (missed.sum() + invented.sum() + errors.sum() / 4) / max(len(cells), 1)
 

@@ -9,6 +9,7 @@ import torch
 from tqdm import trange
 
 from dronenav.core.errors import InputError
+from dronenav.training.soap import Soap
 
 FIRST_EVALUATION_SEED = 1000
 _HAS_BFLOAT16 = torch.cpu._is_avx512_bf16_supported()
@@ -31,18 +32,13 @@ def fast_precision() -> AbstractContextManager[Any]:
 def minimise(
     module: torch.nn.Module, batch_loss: Callable[[], torch.Tensor], steps: int, learning_rate: float
 ) -> None:
-    optimiser = torch.optim.AdamW(module.parameters(), learning_rate, weight_decay=0.02, fused=True)
-    schedule = torch.optim.lr_scheduler.LambdaLR(
-        optimiser, lambda step: min((step + 1) / (0.03 * steps), 1.0, 2 * (1 - step / steps))
-    )
+    optimiser = Soap(module.parameters(), weight_decay=0.02)
     module.train()
     for step in (bar := trange(steps, desc="training", mininterval=1)):
         loss = batch_loss()
-        optimiser.zero_grad()
         loss.backward()
         torch.nn.utils.clip_grad_norm_(module.parameters(), 2.0)
-        optimiser.step()
-        schedule.step()
+        optimiser.step(learning_rate * min((step + 1) / (0.03 * steps), 1.0, 1.5 * (1 - step / steps)))
         if step % 20 == 0:
             bar.set_postfix(loss=f"{loss.item():.3f}", refresh=False)
     module.eval()

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from dronenav.training.loop import fast_precision
 from dronenav.training.race_environment import RaceEnvironment
+from dronenav.training.soap import Soap
 
 ROLLOUT_STEPS = 32
 _BATCH = 2048
@@ -41,7 +42,7 @@ class Ppo:
         self._environment = environment
         self.actor = _perceptron(environment.actor_inputs, 4)
         self._critic = _perceptron(environment.critic_inputs, 1)
-        self._optimiser = torch.optim.Adam([*self.actor.parameters(), *self._critic.parameters()], fused=True)
+        self._optimiser = Soap([*self.actor.parameters(), *self._critic.parameters()])
         self._mean_reward = 0.0
 
     def improve(self, progress: float) -> None:
@@ -49,10 +50,11 @@ class Ppo:
         noise, horizon = (first * (last / first) ** progress for first, last in (_NOISE, _HORIZON))
         first, last = _LEARNING_RATE
         # The step that moves the policy by a given divergence shrinks with the noise.
-        self._optimiser.param_groups[0]["lr"] = last + first * (1 - progress) * noise / _NOISE[0]
+        learning_rate = last + first * (1 - progress) * noise / _NOISE[0]
         rollout = self._fly(noise, discount=1 - 1 / horizon)
         for batch in torch.randperm(len(rollout.seen)).split(_BATCH):
-            self._learn(rollout, batch, noise)
+            self._backpropagate(rollout, batch, noise)
+            self._optimiser.step(learning_rate)
 
     def _value(self, truth: Tensor) -> Tensor:
         with fast_precision():
@@ -86,7 +88,7 @@ class Ppo:
         parts = (seen, truth, means, actions, normalised, advantages + values)
         return _Rollout(*(part.flatten(0, 1) for part in parts))
 
-    def _learn(self, rollout: _Rollout, batch: Tensor, noise: float) -> None:
+    def _backpropagate(self, rollout: _Rollout, batch: Tensor, noise: float) -> None:
         means, actions = self._mean(rollout.seen[batch]), rollout.actions[batch]
         log_ratio = ((actions - rollout.means[batch]).square() - (actions - means).square()).sum(-1)
         ratio, advantages = (log_ratio / (2 * noise**2)).clamp(max=2).exp(), rollout.advantages[batch]
@@ -94,7 +96,5 @@ class Ppo:
         value_error = ((self._value(rollout.truth[batch]) - rollout.returns[batch]) / _VALUE_SCALE).square()
         # Beyond the actions' limits nothing pulls a mean back, so this does.
         overshoot = (means.abs() - 1.1).relu().square().mean()
-        self._optimiser.zero_grad()
         (value_error.mean() + overshoot - gain).backward()
         nn.utils.clip_grad_norm_(self.actor.parameters(), 1.0)
-        self._optimiser.step()

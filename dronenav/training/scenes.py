@@ -17,7 +17,7 @@ from dronenav.sim.world import Shape, World, empty_room, gate_frame, obstacle
 
 _VIEWS_PER_WORLD = 16
 _FOCAL_LENGTHS = (0.29, 0.29, 0.36, 0.5, 0.65, 0.85)  # In image widths: 120 to 60 degrees across.
-_WALL_CLEARANCE = 0.3
+_WALL_CLEARANCE, _GATE_SPACING = 0.3, 4.0
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ def random_views(count: int, width: int, height: int, max_roll: float, rng: np.r
     renderers = [Renderer(camera, rng) for camera in cameras]
     for index in trange(count, desc="rendering", mininterval=1):
         if index % _VIEWS_PER_WORLD == 0:
-            size = np.exp(rng.uniform(np.log([6, 6, 3]), np.log([40, 40, 10])))
+            size = np.exp(rng.uniform(np.log([7, 7, 3]), np.log([40, 40, 10])))
             world, gates = _random_world(size, rng)
             scene = scene_of(world)
         lens, pose = rng.integers(len(cameras)), _random_viewpoint(size, gates, max_roll, rng)
@@ -49,16 +49,17 @@ def random_views(count: int, width: int, height: int, max_roll: float, rng: np.r
 
 def _random_world(size: Array, rng: np.random.Generator) -> tuple[World, Array]:
     world, gates = empty_room(np.zeros(3), size, rng), []
-    for _ in range(2 + rng.integers(1 + int(size[0] * size[1]) ** 0.5 / 2)):
-        opening = rng.uniform(1.0, 1.8)
+    spots = rng.uniform([1.5, 1.5, 1.0], np.minimum(size - 1.5, [np.inf, np.inf, 3.0]), (rng.integers(1, 10), 3))
+    for index, position in enumerate(spots):
+        if np.linalg.norm(spots[:index] - position, axis=1).min(initial=np.inf) < _GATE_SPACING:
+            continue
+        opening, rotation = rng.uniform(1.0, 1.8), rotation_from_yaw(rng.uniform(0, 2 * np.pi))
         gate_size = GateSize(opening, opening * rng.uniform(1.15, 1.5))
-        position = rng.uniform([1.5, 1.5, 1.0], np.minimum(size - 1.5, [np.inf, np.inf, 3.0]))
-        rotation = rotation_from_yaw(rng.uniform(0, 2 * np.pi))
         for storey in range(1 + (rng.uniform() < 0.2)):
             pose = Pose(rotation, position + storey * gate_size.outer * UP)
             world.solids += gate_frame(pose, gate_size)
             gates.append(pose.apply(gate_size.corners))
-    for _ in range(rng.integers(2 + int(size[0] * size[1]) // 12)):
+    for _ in range(rng.integers(2 + int(size[0] * size[1]) // 20)):
         if rng.uniform() < 0.5:
             shape, half_size = Shape.BOX, rng.uniform(0.15, [1.0, 1.0, 1.5])
         else:
@@ -69,9 +70,10 @@ def _random_world(size: Array, rng: np.random.Generator) -> tuple[World, Array]:
 
 
 def _random_viewpoint(size: Array, gates: Array, max_roll: float, rng: np.random.Generator) -> Pose:
-    """Somewhere near a gate, and looking roughly at it."""
-    target = gates[rng.integers(len(gates))].mean(axis=0)
-    away = rng.normal(size=3) * [1, 1, 0.15]
+    """Somewhere before or behind a gate, and looking roughly at it."""
+    corners = gates[rng.integers(len(gates))]
+    target, normal = corners.mean(axis=0), np.cross(corners[1] - corners[0], UP)
+    away = rng.choice([-1, 1]) * normal / np.linalg.norm(normal) + rng.normal(size=3) * [0.7, 0.7, 0.2]
     position = target + np.exp(rng.uniform(np.log(1.5), np.log(14))) * away / np.linalg.norm(away)
     position = np.clip(position, _WALL_CLEARANCE, size - _WALL_CLEARANCE)
     forward = (target - position) / np.linalg.norm(target - position)
