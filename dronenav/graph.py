@@ -120,7 +120,8 @@ STAGES = {
         "dronenav.depth.mono:MonoDepth",
         inputs={
             **_CAMERAS,
-            "vio/odometry": "on_odometry",
+            "vio/odometry": "on_vio",
+            "vio/landmarks": "on_vio",
             "stereo/depth": "on_lesson",
             "stereo/stddev": "on_lesson",
         },

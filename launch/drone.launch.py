@@ -1,8 +1,7 @@
 """The stack on a drone, fed by its camera and IMU drivers."""
 
-from launch import LaunchDescription
-
 from dronenav.ros.launch_description import describe
+from launch import LaunchDescription
 
 
 def generate_launch_description() -> LaunchDescription:

@@ -1,8 +1,7 @@
 """The stack on a recording."""
 
-from launch import LaunchDescription
-
 from dronenav.ros.launch_description import describe
+from launch import LaunchDescription
 
 
 def generate_launch_description() -> LaunchDescription:

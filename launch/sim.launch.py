@@ -1,8 +1,7 @@
 """A simulated race, with the simulator as one more node."""
 
-from launch import LaunchDescription
-
 from dronenav.ros.launch_description import describe
+from launch import LaunchDescription
 
 
 def generate_launch_description() -> LaunchDescription:

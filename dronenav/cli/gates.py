@@ -1,6 +1,6 @@
 """Find racing gates in images. Each gate is its opening's corners, clockwise from top left.
 
-  dronenav gates photo.jpg --json
+dronenav gates photo.jpg --json
 """
 
 import argparse
@@ -31,10 +31,12 @@ def run(arguments: argparse.Namespace) -> int:
     for name in arguments.images:
         gates, _ = group_into_gates(find_corners(network, _read(name), GateDetector.Parameters.min_confidence))
         found[name] = [
-            {"corners": [None if np.isnan(corner[0]) else corner.round(2).tolist() for corner in gate]} for gate in gates
+            {"corners": [None if np.isnan(corner[0]) else corner.round(2).tolist() for corner in gate]}
+            for gate in gates
         ]
     lines = [
-        f"{name}: {len(gates)} gates" + "".join(f"\n  {gate['corners']}" for gate in gates) for name, gates in found.items()
+        f"{name}: {len(gates)} gates" + "".join(f"\n  {gate['corners']}" for gate in gates)
+        for name, gates in found.items()
     ]
     report(arguments, found, "\n".join(lines))
     return 0

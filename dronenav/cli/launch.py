@@ -1,7 +1,7 @@
 """Start one of the three launches on ROS 2, a process for each node, without launch_ros.
 
-  dronenav launch sim seed:=3 record:=flight
-  dronenav launch replay input:=my_bag calibration:=camchain-imucam.yaml
+dronenav launch sim seed:=3 record:=flight
+dronenav launch replay input:=my_bag calibration:=camchain-imucam.yaml
 """
 
 import argparse

@@ -1,6 +1,6 @@
 """Run one or more ROS 2 nodes in this process.
 
-  dronenav node vio --ros-args -p calibration:=camchain-imucam.yaml -p landmarks:=80
+dronenav node vio --ros-args -p calibration:=camchain-imucam.yaml -p landmarks:=80
 """
 
 import argparse

@@ -1,6 +1,6 @@
 """Draw the flight in a bag that dronenav wrote.
 
-  dronenav plot flight --course split-s --out flight.png
+dronenav plot flight --course split-s --out flight.png
 """
 
 import argparse

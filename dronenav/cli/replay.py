@@ -1,7 +1,7 @@
 """Run every stage that a recording's data allows. The supervisor holds the first valid pose.
 
-  dronenav replay MH_01_easy --out result
-  dronenav replay my_bag --calibration camchain-imucam.yaml --fail right-camera@10 --out result
+dronenav replay MH_01_easy --out result
+dronenav replay my_bag --calibration camchain-imucam.yaml --fail right-camera@10 --out result
 """
 
 import argparse
@@ -34,7 +34,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     failures = Failures(arguments.fail)
     recording = open_recording(arguments.input, {topic: getattr(arguments, key) for topic, key in OPTIONS.items()})
-    setup = load_setup(arguments.calibration or recording.rig(), arguments.vehicle, arguments.course, arguments.parameters)
+    setup = load_setup(
+        arguments.calibration or recording.rig(), arguments.vehicle, arguments.course, arguments.parameters
+    )
     check_image_sizes(recording, setup.rig)
     counts: Counter[str] = Counter()
     depth_sources: Counter[str] = Counter()
@@ -58,7 +60,9 @@ def run(arguments: argparse.Namespace) -> int:
     lines.append(f"ran {', '.join(runner.stages)}")
     lines += [f"did not run {name}, which needs {' and '.join(STAGES[name].needs)}" for name in skipped]
     depths = ", ".join(f"{count} {source}" for source, count in depth_sources.items())
-    lines.append(f"{counts['odometry']} poses, {counts['command']} commands, {counts['depth/image']} depth images ({depths})")
+    lines.append(
+        f"{counts['odometry']} poses, {counts['command']} commands, {counts['depth/image']} depth images ({depths})"
+    )
     totals = {"messages": counts, "depth_sources": depth_sources, "dropped": recording.dropped}
     report(arguments, result | totals, "\n".join(lines))
     return 0

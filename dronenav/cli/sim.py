@@ -1,7 +1,7 @@
 """Fly a simulated race from cameras and IMU alone. The same seed gives the same flight.
 
-  dronenav sim split-s --record flight
-  dronenav sim split-s --seed 1000 --runs 10 --fail right-camera@8
+dronenav sim split-s --record flight
+dronenav sim split-s --seed 1000 --runs 10 --fail right-camera@8
 """
 
 import argparse

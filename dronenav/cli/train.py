@@ -1,7 +1,7 @@
 """Train a network in the simulator, on the CPU, and write it as ONNX.
 
-  dronenav train gates --out gates.onnx
-  dronenav train race --course my_track.yaml --out my_track.onnx
+dronenav train gates --out gates.onnx
+dronenav train race --course my_track.yaml --out my_track.onnx
 """
 
 import argparse
@@ -35,5 +35,9 @@ def run(arguments: argparse.Namespace) -> int:
         setup = load_setup(arguments.calibration, arguments.vehicle, arguments.course)
         options |= {"course": setup.course, "vehicle": setup.vehicle, "rig": setup.rig}
     quality = imported(f"dronenav.training.{arguments.network}:train_{arguments.network}")(**options)
-    report(arguments, quality, f"wrote {arguments.out}: " + ", ".join(f"{key} {value:.3g}" for key, value in quality.items()))
+    report(
+        arguments,
+        quality,
+        f"wrote {arguments.out}: " + ", ".join(f"{key} {value:.3g}" for key, value in quality.items()),
+    )
     return 0

@@ -3,7 +3,8 @@
 from pathlib import Path
 from typing import Any
 
-import yaml
+from ruamel.yaml import YAML
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from dronenav.core.errors import InputError
 
@@ -31,11 +32,13 @@ def read_yaml(path: Path) -> dict[str, Any]:
         if path.stat().st_size > MAX_YAML_BYTES:
             raise InputError(f"{path}: larger than the {MAX_YAML_BYTES:,} bytes that a YAML file may be")
         # OpenCV and Kalibr users' files start with a directive that is not YAML.
-        content = yaml.safe_load(path.read_text(encoding="utf-8-sig").replace("%YAML:1.0", "#", 1))
+        content = YAML(typ="safe", pure=True).load(path.read_text(encoding="utf-8-sig").replace("%YAML:1.0", "#", 1))
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from error
-    except (yaml.YAMLError, ValueError, RecursionError) as error:
-        raise InputError(f"{path}: not valid YAML in UTF-8: {' '.join(str(error).split())}") from error
+    except MarkedYAMLError as error:
+        raise InputError(f"{path}, line {error.problem_mark.line + 1}: not valid YAML: {error.problem}") from error
+    except (YAMLError, ValueError, RecursionError) as error:
+        raise InputError(f"{path}: not valid YAML in UTF-8: {error}") from error
     if not isinstance(content, dict):
         raise InputError(f"{path}: expected keys and values")
     return content

@@ -1,4 +1,4 @@
-"""The `mono_depth` stage: one member of an ensemble a frame, merged by UfM and taught by stereo."""
+"""The `mono_depth` stage: one member of an ensemble a frame, taught by stereo, pinned to VIO and merged by UfM."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -8,13 +8,23 @@ import numpy as np
 
 from dronenav.core.camera_stage import CameraStage
 from dronenav.core.join import StampJoin
-from dronenav.core.messages import Depth, DepthSource, DepthStatus, DepthStddev, Message, Odometry, nanoseconds
+from dronenav.core.messages import (
+    Depth,
+    DepthSource,
+    DepthStatus,
+    DepthStddev,
+    Landmarks,
+    Message,
+    Odometry,
+    nanoseconds,
+)
 from dronenav.core.network import Network
 from dronenav.core.pose_history import PoseHistory
 from dronenav.core.rig import Rig, Side
 from dronenav.core.schema import Schema, setting
 from dronenav.core.stereo_input import Frame
 from dronenav.depth.ensemble import Ensemble, Prediction
+from dronenav.depth.pinning import pinned
 from dronenav.depth.pssl import Correction, Scorecard
 from dronenav.depth.rectification import Rectifier, base_from_rectified, depth_camera
 from dronenav.depth.ufm import COUNT, MEAN, VARIANCE, Ufm, moved
@@ -52,6 +62,7 @@ class MonoDepth(CameraStage):
         self._corrections = [Correction(features, parameters.lesson_memory) for _ in range(self._ensemble.members)]
         self._ufm, self._scorecard = Ufm(self._camera, self._ensemble.members), Scorecard()
         self._poses, self._lessons = PoseHistory(), StampJoin(_Attempt, Depth, DepthStddev)
+        self._vio_parts, self._landmarks = StampJoin(Odometry, Landmarks), np.empty((0, 3))
         self._waiting: Frame | None = None
         self._member = 0
 
@@ -62,10 +73,13 @@ class MonoDepth(CameraStage):
         if self._poses.reaches(time) or not self._poses.reaches(time - _POSE_TIMEOUT):
             yield from self._release()
 
-    def on_odometry(self, odometry: Odometry) -> Iterator[Message]:
-        self._poses.add(odometry.stamp, odometry.pose)
-        if self._waiting and self._poses.reaches(self._waiting.stamp + self._time_shift):
-            yield from self._release()
+    def on_vio(self, part: Message) -> Iterator[Message]:
+        if vio := self._vio_parts.add(part):
+            odometry, landmarks = vio
+            self._poses.add(odometry.stamp, odometry.pose)
+            self._landmarks = landmarks.points
+            if self._waiting and self._poses.reaches(self._waiting.stamp + self._time_shift):
+                yield from self._release()
 
     def on_lesson(self, part: Message) -> None:
         if lesson := self._lessons.add(part):
@@ -90,12 +104,15 @@ class MonoDepth(CameraStage):
         member = self._member = (self._member + 1) % self._ensemble.members
         prediction = self._ensemble.predict(self._rectifiers[side](image), member)
         log_depth = prediction.log_depth + np.tensordot(self._corrections[member].weights, prediction.features, 1)
+        if pose := self._poses.at(stamp + self._time_shift):
+            pose = pose @ self._mounts[side]
+            points = pose.inverse().apply(self._landmarks)
+            log_depth = pinned(log_depth, self._camera.resized(*log_depth.shape[::-1]), points)
         size = (self._camera.width, self._camera.height)
         depth = cv2.resize(np.exp(log_depth.clip(*_LOG_DEPTH_RANGE)), size)
         variance = (depth * cv2.resize(np.exp(prediction.log_stddev), size)) ** 2
 
-        pose = self._poses.at(stamp + self._time_shift)
-        mixture = self._ufm.merge(depth, variance, pose @ self._mounts[side] if pose else None)
+        mixture = self._ufm.merge(depth, variance, pose)
         if side is Side.RIGHT:  # Depth images are always the left camera's view.
             shifted = moved(mixture, self._camera, self._mounts[Side.LEFT].inverse() @ self._mounts[side])
             mixture = np.where(shifted[COUNT] > 0, shifted, mixture)

@@ -7,7 +7,7 @@ from dronenav.geometry.arrays import Array
 _RIDGE = 0.003
 _TEACHER_FLOOR = 0.1
 """A teacher's relative deviation below this earns no more weight."""
-_SCORE_MEMORY = 60
+_SCORE_MEMORY = 30
 
 
 class Correction:

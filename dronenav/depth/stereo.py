@@ -27,7 +27,7 @@ class StereoDepth(CameraStage):
     @dataclass(frozen=True)
     class Parameters(Schema):
         min_depth: float = setting(0.3, "Metres; nearer things are not searched for.", ge=0.1)
-        min_fill: float = setting(0.3, "Stereo has failed when it matches a smaller share of pixels.", ge=0, le=1)
+        min_agreement: float = setting(0.5, "Stereo has failed when the matched images correlate less.", ge=0, le=1)
 
     def __init__(self, parameters: Parameters, rig: Rig) -> None:
         super().__init__(rig)
@@ -52,17 +52,17 @@ class StereoDepth(CameraStage):
         if frame.fault:
             yield DepthStatus(frame.stamp, DepthSource.NONE, frame.fault)
             return
-        depth, stddev = self._measure(*(self._rectifiers[side](frame.images[side]) for side in Side))
-        fill = np.isfinite(depth).mean()
-        if fill < self._parameters.min_fill:
-            yield DepthStatus(frame.stamp, DepthSource.NONE, f"the cameras agree on only {fill:.0%} of the view")
+        left, right = (self._rectifiers[side](frame.images[side]) for side in Side)
+        disparity, slope = self._match(left, right), _slope(left)
+        if (agreement := _agreement(slope, _slope(right), disparity)) < self._parameters.min_agreement:
+            yield DepthStatus(frame.stamp, DepthSource.NONE, f"the cameras' images agree by only {agreement:.0%}")
             return
+        depth, stddev = self._measure(disparity, slope)
         yield Depth(frame.stamp, depth)
         yield DepthStddev(frame.stamp, stddev)
         yield DepthStatus(frame.stamp, DepthSource.STEREO, "both cameras work")
 
-    def _measure(self, left: Array, right: Array) -> tuple[Array, Array]:
-        disparity = self._match(left, right)
+    def _measure(self, disparity: Array, slope: Array) -> tuple[Array, Array]:
         matched = disparity >= _MIN_DISPARITY
         share = self._pooled(matched.astype(np.float32))
         total, squares = self._pooled(disparity * matched), self._pooled(disparity**2 * matched)
@@ -71,15 +71,17 @@ class StereoDepth(CameraStage):
         nearby = [cv2.blur(sums, (5, 5)) for sums in (share, total, squares)]
         weight = np.maximum(nearby[0], 1e-3)
         scatter = np.maximum(nearby[2] / weight - (nearby[1] / weight) ** 2, 0)
-        slope = cv2.blur(self._pooled(cv2.Sobel(left, cv2.CV_32F, 1, 0, scale=1 / 8) ** 2), (3, 3))
-        variance = (_FLOOR**2 + _GREY_NOISE**2 / (slope + 0.1) + _SCATTER_SHARE**2 * scatter) / weight**2
+        texture = cv2.blur(self._pooled(slope**2), (3, 3))
+        variance = (_FLOOR**2 + _GREY_NOISE**2 / (texture + 0.1) + _SCATTER_SHARE**2 * scatter) / weight**2
 
         depth = self._disparity_at_a_metre / mean
         return depth, depth * np.sqrt(variance) / mean
 
     def _match(self, left: Array, right: Array) -> Array:
         # The matcher skips as many columns as it searches, so it is given that many to skip.
-        padded = [cv2.copyMakeBorder(image, 0, 0, self._disparities, 0, cv2.BORDER_REPLICATE) for image in (left, right)]
+        padded = [
+            cv2.copyMakeBorder(image, 0, 0, self._disparities, 0, cv2.BORDER_REPLICATE) for image in (left, right)
+        ]
         disparity = self._matcher.compute(*padded)[:, self._disparities :].astype(np.float32) / _SUBPIXELS
         off_the_edge = disparity > np.arange(left.shape[1]) - _BLOCK // 2
         disparity[off_the_edge | self._rectifiers[Side.LEFT].unseen] = -1
@@ -87,3 +89,14 @@ class StereoDepth(CameraStage):
 
     def _pooled(self, values: Array) -> Array:
         return cv2.resize(values, (self._camera.width, self._camera.height), interpolation=cv2.INTER_AREA)
+
+
+def _slope(image: Array) -> Array:
+    return cv2.Sobel(image, cv2.CV_32F, 1, 0, scale=1 / 8)
+
+
+def _agreement(left: Array, right: Array, disparity: Array) -> float:
+    """The correlation of two images' slopes once matched. The matcher fills much even of unrelated images."""
+    rows, columns = np.indices(left.shape, np.float32)
+    matched = cv2.remap(right, columns - disparity, rows, cv2.INTER_LINEAR) * (disparity >= 0)
+    return float(np.vdot(left, matched) / np.sqrt(np.vdot(left, left) * np.vdot(matched, matched) + 1e-9))

@@ -19,9 +19,7 @@ from dronenav.geometry.rotations import rotation_from_vector, skew
 
 ROTATION, POSITION, VELOCITY, BIAS, MOUNT = slice(0, 3), slice(3, 6), slice(6, 9), slice(9, 15), slice(15, 18)
 _INERTIAL, _CORE = 15, 18
-_START_STDDEV = np.array(
-    [0.15, 0.15, 0.0] + [0.0] * 3 + [1.0] * 3 + [0.02] * 3 + [0.15] * 3 + [0.005] * 3
-)
+_START_STDDEV = np.array([0.15, 0.15, 0.0] + [0.0] * 3 + [1.0] * 3 + [0.02] * 3 + [0.15] * 3 + [0.005] * 3)
 _OUTLIER_SCORE = 3.5
 
 
@@ -86,7 +84,7 @@ class VioFilter:
 
     def landmarks_in_camera(self) -> tuple[Array, Array]:
         """Each landmark's inverse depth in the newest anchor, and the deviation of that."""
-        scale = self._project()[0][:, 2]
+        scale = self._project(self._landmarks)[0][:, 2]
         variance = self.covariance.diagonal()[self._first_landmark + 2 :: 3]
         return self._landmarks[:, 2] / scale, np.sqrt(variance) / np.abs(scale)
 
@@ -97,12 +95,9 @@ class VioFilter:
         """
         wandering = self._first_landmark + np.flatnonzero(np.tile([True, True, False], len(seen)))
         self.covariance[wandering, wandering] += drift**2
-        points, jacobian = self._project()
-        fit = seen & (points[:, 2] > 0)
+        fit, residual, jacobian = self._linearise(rays[:, :2], seen, stddev)
         if not fit.any():
             return fit
-        jacobian = jacobian[fit].reshape(-1, len(self.covariance))
-        residual = (rays[fit, :2] - points[fit, :2] / points[fit, 2:]).ravel()
         cross = jacobian @ self.covariance
         innovation = cross @ jacobian.T + stddev**2 * np.eye(len(residual))
 
@@ -124,10 +119,28 @@ class VioFilter:
     def _select(self, indices: Array) -> None:
         self.covariance = self.covariance.take(indices, axis=0).take(indices, axis=1)
 
-    def _project(self) -> tuple[Array, Array]:
+    def _linearise(self, rays: Array, seen: Array, stddev: float) -> tuple[Array, Array, Array]:
+        """Which landmarks can be measured, their residuals, and the Jacobian of those.
+
+        A guessed depth would teach the filter a wrong scale, so each landmark is linearised at the
+        depth that its new ray speaks for.
+        """
+        index = np.arange(len(seen))
+        columns = self._first_landmark + 3 * index + 2
+        points, jacobian = self._project(self._landmarks)
+        slope, variance = jacobian[index, :, columns], self.covariance.diagonal()[columns]
+        residual = np.where(seen[:, None], rays - points[:, :2] / points[:, 2:], 0)
+        shift = variance * (slope * residual).sum(axis=1) / (variance * (slope**2).sum(axis=1) + 4 * stddev**2)
+
+        points, jacobian = self._project(self._landmarks + shift[:, None] * [0, 0, 1])
+        residual = rays - points[:, :2] / points[:, 2:] + shift[:, None] * jacobian[index, :, columns]
+        usable = seen & (points[:, 2] > 0)
+        return usable, residual[usable].ravel(), jacobian[usable].reshape(-1, len(self.covariance))
+
+    def _project(self, landmarks: Array) -> tuple[Array, Array]:
         rotations = np.array([anchor.rotation for anchor in self._anchors])
         positions = np.array([anchor.position for anchor in self._anchors])
-        return _project(rotations, positions, self._landmarks, self._anchor_of)
+        return _project(rotations, positions, landmarks, self._anchor_of)
 
     def _correct(self, error: Array) -> None:
         def corrected(pose: Pose, at: int) -> Pose:

@@ -22,10 +22,12 @@ from dronenav.geometry.rotations import rotation_between, rotation_from_yaw, ske
 _REFILL_BELOW = 0.85
 _MIN_LANDMARKS = 6
 _GRAVITY_WINDOW = nanoseconds(0.1)
-_WARM_UP = nanoseconds(1.0)
+_WARM_UP = {2: nanoseconds(1.0), 1: nanoseconds(2.5)}  # By the number of cameras.
 _LOST_AFTER = nanoseconds(1.0)
 _DEPTH_GUESSES = np.array([0.0, -1.0, 1.0, 2.0])  # In deviations.
-_UNKNOWN_NEARNESS = 0.3
+_MAX_GUESS_STEP, _UNKNOWN_NEARNESS = 0.2, 0.3
+# A healthy filter rejects about one tracked feature in twenty, and one that has diverged, most.
+_MAX_MISFIT, _MISFIT_MEMORY = 0.2, 10
 
 
 class Vio(CameraStage):
@@ -46,7 +48,8 @@ class Vio(CameraStage):
         self._filter: VioFilter | None = None
         self._view: View | None = None
         self._pixels = np.empty((0, 2))
-        self._started = self._last_tracked = 0
+        self._trusted_from = self._last_tracked = 0
+        self._misfit = 0.0
         self._last_pose = Pose()
 
     def on_imu(self, sample: ImuSample) -> Iterator[Message]:
@@ -65,7 +68,7 @@ class Vio(CameraStage):
                 yield from self._process(frame)
 
     def _process(self, frame: Frame) -> Iterator[Message]:
-        estimator, side = self._filter_for(frame.stamp), next(iter(frame.images))
+        estimator, side = self._filter_for(frame), next(iter(frame.images))
         mounted = self._rig.cameras[side]
         nearness, spread = estimator.landmarks_in_camera() if self._view else (np.empty(0), np.empty(0))
         estimator.propagate(self._imu, frame.stamp)
@@ -74,26 +77,28 @@ class Vio(CameraStage):
 
         fit = np.empty(0, bool)
         if self._view and len(self._pixels):
-            guesses = np.maximum(nearness[:, None] + spread[:, None] * _DEPTH_GUESSES, 0)
+            guesses = np.maximum(nearness[:, None] + np.minimum(spread, _MAX_GUESS_STEP)[:, None] * _DEPTH_GUESSES, 0)
             pixels, seen = follow(self._view, view, self._pixels, guesses)
             noise, drift = self._parameters.pixel_noise, self._parameters.pixel_drift
             fit = estimator.update(view.camera.rays(pixels), seen, noise / view.camera.fx, drift / view.camera.fx)
             self._pixels = pixels[fit]
+            self._misfit += ((seen.sum() - fit.sum()) / max(seen.sum(), _MIN_LANDMARKS) - self._misfit) / _MISFIT_MEMORY
         estimator.keep_landmarks(fit)
         self._view = replace(view, pose=estimator.camera_pose)
 
         if len(self._pixels) >= _MIN_LANDMARKS:
             self._last_tracked = frame.stamp
             doubt = np.sqrt(estimator.covariance[VELOCITY, VELOCITY].trace())
-            if frame.stamp >= self._started + _WARM_UP and doubt < self._parameters.max_velocity_stddev:
+            if frame.stamp >= self._trusted_from and doubt < self._parameters.max_velocity_stddev:
                 yield from self._report(estimator, self._view)
         if len(self._pixels) < _REFILL_BELOW * self._parameters.landmarks:
             self._add_features(estimator, self._view, frame)
 
-    def _filter_for(self, stamp: int) -> VioFilter:
+    def _filter_for(self, frame: Frame) -> VioFilter:
         """The running filter. At the start, or once it is lost, a new one where the last pose was."""
-        running = self._filter
-        if running and stamp - self._last_tracked < _LOST_AFTER and self._imu.remembers(running.motion.stamp):
+        running, stamp = self._filter, frame.stamp
+        tracking = stamp - self._last_tracked < _LOST_AFTER and self._misfit < _MAX_MISFIT
+        if running and tracking and self._imu.remembers(running.motion.stamp):
             return running
         base_from_imu = self._rig.base_from_imu
         force = self._imu.between(stamp - _GRAVITY_WINDOW, stamp)[1][:, 3:].mean(axis=0)
@@ -102,7 +107,7 @@ class Vio(CameraStage):
         pose = Pose(heading @ tilt, self._last_pose.position) @ base_from_imu
         self._filter = VioFilter(Motion(stamp, pose, np.zeros(3)), self._rig.imu_noise)
         self._view, self._pixels = None, np.empty((0, 2))
-        self._started = self._last_tracked = stamp
+        self._trusted_from, self._last_tracked, self._misfit = stamp + _WARM_UP[len(frame.images)], stamp, 0.0
         return self._filter
 
     def _add_features(self, estimator: VioFilter, view: View, frame: Frame) -> None:
@@ -119,7 +124,7 @@ class Vio(CameraStage):
         else:
             typical = np.median(estimator.landmarks_in_camera()[0]) if len(self._pixels) else _UNKNOWN_NEARNESS
             nearness = np.full(len(pixels), max(typical, 0.05))
-            spread = nearness + 0.1
+            spread = 4 * (nearness + 0.1)  # So wide that many such guesses together say nothing of the scale.
         estimator.add_landmarks(view.camera.rays(pixels), nearness, noise / view.camera.fx, spread)
         self._pixels = np.vstack([self._pixels, pixels])
 

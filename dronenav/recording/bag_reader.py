@@ -12,7 +12,7 @@ from rosbags.serde import SerdeError
 from dronenav.core.errors import InputError
 from dronenav.ros.wire import typestore
 
-_UNREADABLE = (AnyReaderError, Rosbag1Error, Rosbag2Error, SerdeError, OSError)
+_UNREADABLE = (AnyReaderError, Rosbag1Error, Rosbag2Error, SerdeError, OSError, UnicodeDecodeError)
 
 
 class BagReader:

@@ -46,7 +46,9 @@ class BagRecording(Recording):
             if not matches:
                 raise InputError(f"{self.path}: --{OPTIONS[topic]} {wanted} is not one of [{', '.join(candidates)}]")
             return matches[0]
-        candidates = [name for name in candidates if not _NOT_A_SENSOR.search(name) and name not in self.sources.values()]
+        candidates = [
+            name for name in candidates if not _NOT_A_SENSOR.search(name) and name not in self.sources.values()
+        ]
         if topic == LEFT_IMAGE:
             candidates = list(filter(_LEFT.search, candidates)) or candidates
         elif topic == RIGHT_IMAGE:

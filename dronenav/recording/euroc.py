@@ -48,7 +48,9 @@ class EurocFolder(Recording):
                     body_from_imu = body_from_sensor
                     kalibr[name] = {key: sensor[key] for key in sensor if key.endswith(("_density", "_walk"))}
                     continue
-                kalibr[name] = {key: sensor[key] for key in ("camera_model", "resolution", "intrinsics", "distortion_model")}
+                kalibr[name] = {
+                    key: sensor[key] for key in ("camera_model", "resolution", "intrinsics", "distortion_model")
+                }
                 kalibr[name]["distortion_coeffs"] = sensor["distortion_coefficients"]
                 kalibr[name]["T_imu_cam"] = np.linalg.solve(body_from_imu, body_from_sensor).tolist()
             except KeyError as error:
@@ -75,7 +77,9 @@ class EurocFolder(Recording):
                 for line, row in enumerate(csv.reader(file, skipinitialspace=True), start=1):
                     if not any(row) or row[0].startswith("#") or (line == 1 and row[0][:1].isalpha()):
                         continue
-                    values = np.array(row[1:7], float).reshape(6) if topic == IMU else path.parent / "data" / row[1].strip()
+                    values = (
+                        np.array(row[1:7], float).reshape(6) if topic == IMU else path.parent / "data" / row[1].strip()
+                    )
                     yield int(row[0]), topic, values
         except OSError as error:
             raise InputError(f"{path}: {error.strerror}") from error

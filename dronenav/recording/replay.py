@@ -22,7 +22,9 @@ def open_recording(path: Path, chosen_topics: Mapping[str, str]) -> Recording:
 
 def check_image_sizes(recording: Recording, rig: Rig) -> None:
     """A calibration for another camera is bad input, and not a sensor that fails."""
-    unchecked = {topic: side for side, topic in IMAGE_TOPICS.items() if topic in recording.sources and side in rig.cameras}
+    unchecked = {
+        topic: side for side, topic in IMAGE_TOPICS.items() if topic in recording.sources and side in rig.cameras
+    }
     for topic, message in recording.messages():
         if side := unchecked.pop(topic, None):
             camera, (height, width) = rig.cameras[side].camera, message.pixels.shape
@@ -34,7 +36,9 @@ def check_image_sizes(recording: Recording, rig: Rig) -> None:
         if not unchecked:
             break
     if Side.LEFT in unchecked.values():
-        raise InputError(f"{recording.path}: no camera image can be read: {', '.join(recording.dropped) or 'none is there'}")
+        raise InputError(
+            f"{recording.path}: no camera image can be read: {', '.join(recording.dropped) or 'none is there'}"
+        )
     recording.dropped.clear()
 
 

@@ -2,11 +2,11 @@
 
 from dataclasses import fields
 
-from launch import LaunchContext, LaunchDescription
 from launch.actions import DeclareLaunchArgument, OpaqueFunction, Shutdown
 from launch_ros.actions import Node
 
 from dronenav.ros.plans import LAUNCHES, plan
+from launch import LaunchContext, LaunchDescription
 
 
 def describe(launch: str) -> LaunchDescription:

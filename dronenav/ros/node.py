@@ -53,7 +53,9 @@ class Node(rclpy.node.Node):
         self.exit_status: int | None = None
         """Set to end the process."""
         given = self.get_parameters_by_prefix("")
-        self._unclaimed = {key: given[key].value for key in given.keys() - {"use_sim_time", "start_type_description_service"}}
+        self._unclaimed = {
+            key: given[key].value for key in given.keys() - {"use_sim_time", "start_type_description_service"}
+        }
         self._paced = self.declare(_Pacing).paced
         self._outputs: dict[str, Any] = {}
         self._received: Counter[str] = Counter()
@@ -64,7 +66,9 @@ class Node(rclpy.node.Node):
 
     def declare(self, schema: type[_Settings]) -> _Settings:
         """Make a schema's fields the node's parameters. They are fixed once the node runs."""
-        given = {field.name: self._unclaimed.pop(field.name) for field in fields(schema) if field.name in self._unclaimed}
+        given = {
+            field.name: self._unclaimed.pop(field.name) for field in fields(schema) if field.name in self._unclaimed
+        }
         settings = parse(schema, given, self.get_name())
         for field in fields(schema):
             if field.name in given:
@@ -78,7 +82,9 @@ class Node(rclpy.node.Node):
         if self._unclaimed:
             raise InputError(f"{self.get_name()}: unknown key '{min(self._unclaimed)}'")
         diagnostics = self.create_publisher(rclpy_type("diagnostic_msgs/msg/DiagnosticArray"), "/diagnostics", 10)
-        self.create_timer(1.0, lambda: diagnostics.publish(self._diagnose()), clock=Clock(clock_type=ClockType.STEADY_TIME))
+        self.create_timer(
+            1.0, lambda: diagnostics.publish(self._diagnose()), clock=Clock(clock_type=ClockType.STEADY_TIME)
+        )
         if self._paced:
             progress = self.create_publisher(rclpy_type("std_msgs/msg/Header"), PROGRESS, LATCHED)
             self.create_timer(
@@ -129,7 +135,11 @@ class Node(rclpy.node.Node):
     def _diagnose(self) -> bytes:
         faults = [f"{self.resolve_topic_name(topic)} is silent" for topic in self._sensors if not self._received[topic]]
         faults += [self._last_fault] if self._last_fault else []
-        values = {**self.facts, "slowest input (ms)": f"{1e3 * self._slowest:.1f}", "malformed messages": self._malformed}
+        values = {
+            **self.facts,
+            "slowest input (ms)": f"{1e3 * self._slowest:.1f}",
+            "malformed messages": self._malformed,
+        }
         values |= {f"{topic} (1/s)": count for topic, count in self._received.items()}
         pairs = [make("diagnostic_msgs/KeyValue", key, str(value)) for key, value in values.items()]
         summary = _WARN if faults else _OK, self.get_fully_qualified_name(), "; ".join(faults) or "running"

@@ -54,9 +54,7 @@ def nominal_quadrotors(vehicle: Vehicle, count: int) -> np.recarray[Any, Any]:
     return quadrotors
 
 
-def draw_quadrotors(
-    vehicle: Vehicle, start: Place, count: int, rng: np.random.Generator
-) -> np.recarray[Any, Any]:
+def draw_quadrotors(vehicle: Vehicle, start: Place, count: int, rng: np.random.Generator) -> np.recarray[Any, Any]:
     """Vehicles as a run finds them: a little off their file, in some wind, on a pad near the start."""
     quadrotors = nominal_quadrotors(vehicle, count)
     quadrotors.wrench_from_throttles *= 1 + rng.uniform(-THRUST_SPREAD, THRUST_SPREAD, (count, 1, 1))

@@ -26,7 +26,9 @@ _MIN_EDGE, _MIN_FACING = 6.0, np.cos(np.radians(70))
 class CornerNetwork(nn.Module):
     def __init__(self) -> None:
         super().__init__()
-        self.stem = nn.Sequential(convolution(1, 16, kernel=4, stride=2), convolution(16, 32, stride=2), convolution(32, 32))
+        self.stem = nn.Sequential(
+            convolution(1, 16, kernel=4, stride=2), convolution(16, 32, stride=2), convolution(32, 32)
+        )
         self.body = UNet([32, 48, 64])
         self.head = nn.Conv2d(32, layout.CHANNELS, 1)
         self.head.state_dict()["bias"][layout.SCORE] = -4.0

@@ -29,9 +29,7 @@ def fast_precision() -> AbstractContextManager[Any]:
     return torch.autocast("cpu", torch.bfloat16, enabled=_HAS_BFLOAT16)
 
 
-def minimise(
-    module: torch.nn.Module, batch_loss: Callable[[], torch.Tensor], steps: int, learning_rate: float
-) -> None:
+def minimise(module: torch.nn.Module, batch_loss: Callable[[], torch.Tensor], steps: int, learning_rate: float) -> None:
     optimiser = Soap(module.parameters(), weight_decay=0.02)
     module.train()
     for step in (bar := trange(steps, desc="training", mininterval=1)):

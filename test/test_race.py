@@ -1,0 +1,75 @@
+"""The whole stack, in process."""
+
+import numpy as np
+import pytest
+
+from dronenav.core.files import CONFIG
+from dronenav.core.messages import SECOND
+from dronenav.graph import GROUND_TRUTH, STAGES, TOPICS
+from dronenav.recording.bag_reader import BagReader
+from dronenav.ros import wire
+from helpers import position_errors, read_bag, rms
+
+
+def test_three_laps_from_cameras_and_imu(dronenav):
+    outcome = dronenav("sim", "split-s", "--seed", 1001, "--runs", 2, "--json")
+    assert outcome.status == 0
+    assert [run["seed"] for run in outcome.json["runs"]] == [1001, 1002]
+    for run in outcome.json["runs"]:
+        assert (run["finished"], run["failure"], len(run["laps_s"])) == (True, "", 3)
+        assert 5.086 < min(run["laps_s"]) <= max(run["laps_s"]) < 9  # Physics allows no less.
+    assert outcome.json["runs"][0]["race_s"] != outcome.json["runs"][1]["race_s"]
+
+
+def test_the_same_seed_gives_the_same_flight(dronenav, one_lap, lap_bag, tmp_path):
+    assert dronenav("sim", one_lap, "--seed", 1000, "--record", tmp_path / "again").status == 0
+    topics = ["/command", "/sim/ground_truth", "/mono/depth"]
+    first, second = (
+        [wire.serialise(m) for _, m in BagReader(bag).read(topics)] for bag in (lap_bag, tmp_path / "again")
+    )
+    assert len(first) > 1000
+    assert first == second
+
+
+def test_the_bag_has_every_topic_at_its_rate(lap_bag):
+    counts = BagReader(lap_bag).counts
+    assert set(counts) >= {"/" + topic.lstrip("/") for topic in TOPICS if not topic.startswith("autopilot")}
+    assert counts["/depth/image"] == counts["/gates/detections"] == counts["/camera/left/image_raw"]
+    for topic, rate in (("command", 100), ("odometry", 200), (GROUND_TRUTH, 200)):
+        assert set(np.diff([message.stamp for message in read_bag(lap_bag, topic)[topic]])) == {SECOND // rate}
+
+
+def test_gates_put_the_estimate_on_the_map(lap_bag):
+    bag = read_bag(lap_bag, "odometry", GROUND_TRUTH)
+    assert rms(position_errors(bag["odometry"], bag[GROUND_TRUTH])) < 0.15
+
+
+@pytest.mark.parametrize("side", ["left", "right"])
+def test_it_races_on_when_a_camera_dies(dronenav, one_lap, side):
+    assert dronenav("sim", one_lap, "--seed", 1003, "--fail", f"{side}-camera@4").status == 0
+
+
+def test_a_flight_that_fails_exits_with_1(dronenav, one_lap):
+    outcome = dronenav("sim", one_lap, "--fail", "imu@3.5", "--json")
+    assert outcome.status == 1
+    assert outcome.json["finished"] == 0
+    assert outcome.json["runs"][0]["failure"]
+
+
+def test_a_policy_is_refused_on_another_course(dronenav, tmp_path):
+    (tmp_path / "split-s.yaml").write_text((CONFIG / "courses" / "split-s.yaml").read_text().replace("9.0,", "8.0,"))
+    dronenav("sim", tmp_path / "split-s.yaml", "--record", tmp_path / "bag").assert_refused("another course")
+    assert not (tmp_path / "bag").exists()
+
+
+def test_no_stage_hears_the_truth_and_only_the_supervisor_commands():
+    assert not [name for name, stage in STAGES.items() if GROUND_TRUTH in stage.inputs]
+    assert [name for name, stage in STAGES.items() if "command" in stage.outputs] == ["supervisor"]
+
+
+def test_the_picture_shows_the_path(dronenav, lap_bag, tmp_path):
+    import cv2
+
+    assert dronenav("plot", lap_bag, "--course", "split-s", "--out", tmp_path / "flight.png").status == 0
+    left_half = cv2.imread(str(tmp_path / "flight.png"))[:, :400]
+    assert (np.ptp(left_half, axis=2) > 100).sum() > 3000

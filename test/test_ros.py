@@ -1,0 +1,99 @@
+"""Real rclpy processes, on loopback."""
+
+import os
+import signal
+import subprocess
+import sys
+
+import psutil
+import pytest
+
+from dronenav.core.messages import FlightState
+from dronenav.graph import GROUND_TRUTH, LEFT_IMAGE, STAGES
+from dronenav.recording.bag_reader import BagReader
+from helpers import position_errors, read_bag, rms
+from ros_helpers import PATIENCE, call, collect, launched, probe_node, process_of, spin_until
+
+pytestmark = pytest.mark.usefixtures("ros")
+
+
+def test_a_lap_on_the_graph_with_a_process_for_each_stage(one_lap, tmp_path):
+    from diagnostic_msgs.msg import DiagnosticArray
+    from rcl_interfaces.msg import ParameterType
+    from rcl_interfaces.srv import DescribeParameters
+    from tf2_msgs.msg import TFMessage
+
+    arguments = f"course:={one_lap}", "seed:=1005", f"record:={tmp_path / 'bag'}", "namespace:=red", "imu:=/bmi088/data"
+    with launched("sim", *arguments) as launch, probe_node("red") as probe:
+        diagnostics, tf = collect(probe, DiagnosticArray, "/diagnostics"), collect(probe, TFMessage, "/tf")
+        nodes = {f"/red/{name}" for name in STAGES}
+        spin_until(probe, lambda: tf and {array.status[0].name for array in diagnostics} >= nodes)
+        assert len({process_of(launch, name).pid for name in STAGES}) == len(STAGES)
+        assert [(one.header.frame_id, one.child_frame_id) for one in tf[0].transforms] == [
+            ("map", "odom"),
+            ("odom", "base_link"),
+        ]
+        assert [one.node_name for one in probe.get_publishers_info_by_topic("/red/command")] == ["supervisor"]
+        listeners = probe.get_subscriptions_info_by_topic("/bmi088/data")
+        assert {one.qos_profile.reliability.name for one in listeners} == {"BEST_EFFORT"}
+        described = call(probe, DescribeParameters, "vio/describe_parameters", names=["landmarks", "pixel_noise"])
+        assert [one.type for one in described.descriptors] == [
+            ParameterType.PARAMETER_INTEGER,
+            ParameterType.PARAMETER_DOUBLE,
+        ]
+        sockets = [socket for child in launch.children() for socket in child.net_connections("inet")]
+        assert {socket.laddr.ip for socket in sockets} == {"127.0.0.1"}
+        output = launch.communicate(timeout=PATIENCE)[0]
+    assert launch.returncode == 0, output
+    assert "seed 1005: finished" in output
+    bag, counts = read_bag(tmp_path / "bag", "odometry", GROUND_TRUTH), BagReader(tmp_path / "bag").counts
+    assert rms(position_errors(bag["odometry"], bag[GROUND_TRUTH])) < 0.15
+    assert counts["/depth/image"] == counts["/gates/detections"] == counts["/" + LEFT_IMAGE] > 200
+
+
+def test_the_clock_waits_for_a_slow_stage_and_ctrl_c_ends_it_all(tmp_path):
+    from dronenav.msg import SupervisorStatus
+    from rclpy.qos import qos_profile_sensor_data
+    from rosgraph_msgs.msg import Clock
+
+    groups = "groups:=stereo_depth+mono_depth+depth_switch,vio+state_fusion"
+    with launched("sim", f"record:={tmp_path / 'bag'}", groups) as launch, probe_node("sim") as probe:
+        statuses = collect(probe, SupervisorStatus, "supervisor/status")
+        spin_until(probe, lambda: statuses and statuses[-1].state == "task")
+        assert process_of(launch, "vio") == process_of(launch, "state_fusion")
+        process_of(launch, "gate_detector").suspend()
+        clocks = collect(probe, Clock, "/clock", qos_profile_sensor_data)
+        spin_until(probe, lambda: len(clocks) > 10)
+        assert len({(one.clock.sec, one.clock.nanosec) for one in clocks[4:]}) == 1
+        process_of(launch, "gate_detector").resume()
+        spin_until(probe, lambda: clocks[-1].clock.sec > clocks[4].clock.sec)
+
+        children = launch.children()
+        os.killpg(launch.pid, signal.SIGINT)
+        output = launch.communicate(timeout=PATIENCE)[0]
+    assert (launch.returncode, output) == (0, "")
+    assert not any(map(psutil.Process.is_running, children))
+    assert read_bag(tmp_path / "bag", "supervisor/status")["supervisor/status"][-1].state is FlightState.TASK
+
+
+def test_the_replay_launch_plays_a_bag_through_the_nodes(lap_bag, tmp_path):
+    arguments = f"input:={lap_bag}", "calibration:=racer", "fail:=right-camera@5", f"record:={tmp_path / 'bag'}"
+    with launched("replay", *arguments) as launch:
+        output = launch.communicate(timeout=PATIENCE)[0]
+    assert launch.returncode == 0, output
+    bag = read_bag(tmp_path / "bag", "depth/status", "vio/odometry", "supervisor/status")
+    assert len(bag["depth/status"]) == BagReader(lap_bag).counts["/" + LEFT_IMAGE]
+    assert "right camera" in bag["depth/status"][-1].reason
+    assert len(bag["vio/odometry"]) > 200
+    assert bag["supervisor/status"][-1].state is FlightState.HOLDING
+
+
+@pytest.mark.parametrize(
+    ("parameter", "cause"), [("landmark:=50", "unknown key 'landmark'"), ("landmarks:=5", "landmarks")]
+)
+def test_a_bad_ros_parameter_is_named(parameter, cause):
+    command = [sys.executable, "-m", "dronenav", "node", "vio", "--ros-args", "-p", parameter]
+    node = subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE)
+    assert node.returncode == 2
+    assert cause in node.stderr
+    assert len(node.stderr.splitlines()) == 1
