@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from numpy.testing import assert_allclose
 
-from dronenav.core.messages import SECOND, Image, ImuSample
+from dronenav.core.messages import SECOND, Image, ImuSample, Odometry
 from dronenav.core.rig import Side
 from dronenav.estimation.drift import DriftFilter
 from dronenav.estimation.inertial import ImuBuffer, Motion, base_odometry, dead_reckon, imu_motion
@@ -68,9 +68,9 @@ def test_pnp_finds_the_camera_and_its_sensitivity_to_attitude(setup, shift, turn
 @pytest.mark.parametrize("order", [[0, 1, 2, 3], [2, 3, 0, 1], [1, 0, 3, 2]])
 def test_gates_correct_a_misplaced_start_and_false_ones_do_not(setup, order):
     truth = setup.course.start.pose @ Pose(rotation_from_yaw(0.17), np.array([0.2, -0.2, 0.0]))
-    mount, drift = setup.rig.base_from_camera(Side.LEFT), DriftFilter(setup.course, Pose())
-    for _ in range(30):
-        drift.move(np.zeros(3), 1 / 30)
+    mount, drift = setup.rig.base_from_camera(Side.LEFT), DriftFilter(setup.course, Odometry(0, Pose(), *np.zeros((2, 3))))
+    for frame in range(90):
+        drift.follow(Odometry(frame * SECOND // 30, Pose(), *np.zeros((2, 3))))
         for gate in (0, 5, 1):
             drift.see(rays_to(setup.course.gate_corners[gate, order], truth @ mount), 0.005, mount)
     assert_allclose(drift.map_from_odom.matrix, truth.matrix, atol=0.02)

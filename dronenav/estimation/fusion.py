@@ -8,7 +8,6 @@ import numpy as np
 
 from dronenav.core.course import Course
 from dronenav.core.messages import (
-    SECOND,
     GateDetections,
     ImuBias,
     ImuSample,
@@ -46,10 +45,10 @@ class StateFusion:
         self._bias = np.concatenate([bias.angular_velocity, bias.acceleration])
 
     def on_vio(self, vio: Odometry) -> Iterator[Message]:
-        if self._drift and self._vio:
-            self._drift.move(vio.pose.position, (vio.stamp - self._vio.stamp) / SECOND)
+        if self._drift:
+            self._drift.follow(vio)
         elif self._course:
-            self._drift = DriftFilter(self._course, vio.pose)
+            self._drift = DriftFilter(self._course, vio)
         self._vio, self._motion = vio, imu_motion(vio, self._rig.base_from_imu)
         self._history.add(vio.stamp, vio.pose)
         self._use_detections()

@@ -12,7 +12,7 @@ import numpy as np
 from dronenav.core.network import Network
 from dronenav.geometry.arrays import Array
 
-INPUT_AREA = 320 * 240
+INPUT_AREA = 448 * 336
 INPUT_MULTIPLE = 16
 STRIDE = 4
 # The channels of each output cell: a corner's logit, its offset from the cell's centre in cells,

@@ -19,7 +19,7 @@ class GateDetector(CameraStage):
     @dataclass(frozen=True)
     class Parameters(Schema):
         model: str = setting("", "A network from `dronenav train gates`, in place of the shipped one.")
-        min_confidence: float = setting(0.25, "Fainter corners are ignored.", gt=0, lt=1)
+        min_confidence: float = setting(0.2, "Fainter corners are ignored.", gt=0, lt=1)
 
     def __init__(self, parameters: Parameters, rig: Rig, network: Network) -> None:
         super().__init__(rig)

@@ -11,32 +11,41 @@ from torch.nn import functional
 from dronenav.core.network import Network
 from dronenav.gates import corners as layout
 from dronenav.gates.corners import find_corners, shrink
+from dronenav.gates.detector import GateDetector
 from dronenav.geometry.arrays import Array
 from dronenav.training.export import export
 from dronenav.training.layers import UNet, convolution, relit
 from dronenav.training.loop import fast_precision, minimise, seeded
 from dronenav.training.scenes import View, random_views
 
-STEPS = 20_000
+STEPS = 24_000
 _BATCH, _CROP = 24, 128
 # Smaller gates, in pixels of the network's input, and more slanted ones are neither asked for nor held against it.
-_MIN_EDGE, _MIN_FACING = 6.0, np.cos(np.radians(70))
+_MIN_EDGE, _MIN_FACING = 8.0, np.cos(np.radians(70))
 
 
 class CornerNetwork(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.stem = nn.Sequential(
-            convolution(1, 16, kernel=4, stride=2), convolution(16, 32, stride=2), convolution(32, 32)
+            convolution(2, 16, kernel=4, stride=2), convolution(16, 32, stride=2), convolution(32, 32)
         )
         self.body = UNet([32, 48, 64])
         self.head = nn.Conv2d(32, layout.CHANNELS, 1)
         self.head.state_dict()["bias"][layout.SCORE] = -4.0
 
     def forward(self, image: Tensor) -> Tensor:
-        features = self.body(self.stem((image - 128) / 64))
+        # A gate may be as grey as the wall behind it, so faint detail is brought up to full contrast.
+        detail = image - _neighbourhood_mean(image)
+        channels = torch.cat([(image - 128) / 64, detail / (_neighbourhood_mean(detail.abs()) + 3)], dim=1)
+        features = self.body(self.stem(channels.contiguous(memory_format=torch.channels_last)))
         with torch.autocast("cpu", enabled=False):  # bfloat16 is too coarse for the offsets.
             return self.head(features.float())
+
+
+def _neighbourhood_mean(image: Tensor) -> Tensor:
+    coarse = functional.avg_pool2d(image, layout.INPUT_MULTIPLE)
+    return functional.interpolate(coarse, scale_factor=float(layout.INPUT_MULTIPLE), mode="bilinear")
 
 
 @dataclass(frozen=True)
@@ -61,7 +70,7 @@ def train_gates(out: Path, seed: int, steps: int = STEPS) -> dict[str, float]:
         crops = [_crop(examples[index], rng) for index in rng.integers(len(examples), size=_BATCH)]
         images = relit(torch.from_numpy(np.stack([crop.image for crop in crops])[:, None]).float())
         with fast_precision():
-            output = network(images.contiguous(memory_format=torch.channels_last))
+            output = network(images)
         return _loss(output, crops)
 
     minimise(network, batch_loss, steps, learning_rate=4e-3)
@@ -147,8 +156,8 @@ def _score(network: Network, views: list[View]) -> dict[str, float]:
     misses, strays = [], []
     for view in views:
         example = _label(view)
-        found = find_corners(network, example.image, min_confidence=0.25).pixels
-        distances = 2 * np.linalg.norm(found[:, None] - example.pixels, axis=2)
+        found = find_corners(network, example.image, GateDetector.Parameters.min_confidence).pixels
+        distances = len(view.image) / len(example.image) * np.linalg.norm(found[:, None] - example.pixels, axis=2)
         misses.extend(distances[:, example.clear].min(axis=0, initial=1e3))
         strays.extend(distances.min(axis=1, initial=1e3))
     return {
