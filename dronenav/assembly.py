@@ -22,7 +22,7 @@ class Setup:
 
     rig: Rig
     vehicle: Vehicle
-    course: Course | None = None
+    course: Course = field(default_factory=Course)
     parameters: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     """By stage, the values that differ from the defaults."""
 
@@ -36,7 +36,7 @@ def load_setup(calibration: str | Rig, vehicle: str, course: str, parameters: st
     return Setup(
         calibration if isinstance(calibration, Rig) else load_rig(calibration),
         load_vehicle(vehicle),
-        load_course(course) if course else None,
+        load_course(course) if course else Course(),
         load_parameters(Path(parameters)) if parameters else {},
     )
 
@@ -51,7 +51,8 @@ def build_stage(name: str, setup: Setup) -> Any:
     row = STAGES[name]
     cls = imported(row.path)
     parameters = parse(cls.Parameters, setup.parameters.get(name, {}), name)
-    arguments = {key: getattr(setup, key) for key in row.takes}
+    told = replace(setup, course=replace(setup.course, trees=()))
+    arguments = {key: getattr(told, key) for key in row.takes}
     if row.network:
         from dronenav.core.network import Network  # Only the stages that have one load onnxruntime.
 

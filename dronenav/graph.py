@@ -1,8 +1,8 @@
 """The one table of topics and stages. Both hosts and the launch files are built from it.
 
-A stage is a plain class with no ROS, files, threads or clock. A host calls the method that the table
-names for each input, and `tick(now)` at the table's rate. Each call gives an iterable of messages,
-or None, and a message's type tells which of the stage's outputs it belongs on.
+A stage is a plain class with no ROS, files, threads or clock; only the link has a port. A host calls
+the method that the table names for each input, and `tick(now)` at the table's rate. Each call gives an
+iterable of messages, or None, and a message's type tells which of the stage's outputs it belongs on.
 """
 
 from collections.abc import Collection
@@ -51,6 +51,9 @@ TOPICS = {
     "controller/finished": Topic(m.TaskFinished),
     "command": Topic(m.BodyRateCommand, "base_link"),
     "supervisor/status": Topic(m.SupervisorStatus),
+    "goal_pose": Topic(m.Goal),
+    "autopilot/status": Topic(m.AutopilotStatus),
+    "autopilot/imu": Topic(m.ImuSample, "base_link"),
     "/tf": Topic(m.Transforms),
     "/tf_static": Topic(m.Transforms),
     GROUND_TRUTH: Topic(m.Odometry, "map", "base_link"),
@@ -69,7 +72,7 @@ class Stage:
     network: str = ""
     """The kind of network that the class takes and keeps as `network`; its `model` parameter names the file."""
     needs: tuple[str, ...] = ()
-    """The topics without which the stage has nothing to say, and `course` if it needs one."""
+    """The topics without which the stage has nothing to say, or `autopilot`."""
     tick_hz: int = 0
     services: tuple[str, ...] = ()
     """Methods that users call. Each takes the time and gives a Reply."""
@@ -145,33 +148,52 @@ STAGES = {
         needs=("mono/depth",),
     ),
     "controller": Stage(
-        "dronenav.control.racer:Racer",
-        inputs={"odometry": "on_odometry", "supervisor/status": "on_status"},
+        "dronenav.control.controller:Controller",
+        inputs={
+            "odometry": "on_odometry",
+            "depth/image": "on_depth",
+            "depth/stddev": "on_depth",
+            "supervisor/status": "on_status",
+        },
         outputs=("controller/command", "controller/finished"),
-        takes=("vehicle", "course"),
+        takes=("vehicle", "rig", "course"),
         network="race",
-        needs=("odometry", "course"),
+        needs=("odometry",),
         tick_hz=50,
     ),
     "supervisor": Stage(
         "dronenav.safety.supervisor:Supervisor",
         inputs={
             IMU: "on_imu",
+            "vio/imu_bias": "on_bias",
+            "autopilot/imu": "on_autopilot_imu",
             "odometry": "on_odometry",
-            "controller/command": "on_proposal",
+            "controller/command": "on_report",
+            "gates/detections": "on_report",
+            "depth/status": "on_report",
+            "autopilot/status": "on_report",
             "controller/finished": "on_finished",
+            "goal_pose": "on_goal",
         },
         outputs=("command", "supervisor/status"),
-        takes=("vehicle", "rig"),
+        takes=("vehicle", "rig", "course"),
         needs=("odometry",),
         tick_hz=100,
-        services=("start", "hold"),
+        services=("start", "hold", "land", "abort"),
+    ),
+    "link": Stage(
+        "dronenav.autopilot.link:Link",
+        inputs={"command": "on_command", IMU: "on_imu"},
+        outputs=("autopilot/status", "autopilot/imu"),
+        takes=("rig",),
+        needs=("autopilot",),
+        tick_hz=250,
     ),
 }
 
 
 def runnable_stages(available: Collection[str]) -> list[str]:
-    """The stages that can run, given these input topics and, if it is among them, `course`."""
+    """The stages that can run, given these input topics and, if it is among them, `autopilot`."""
     known, names = set(available), []
     for name, stage in STAGES.items():
         if known.issuperset(stage.needs):

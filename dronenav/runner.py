@@ -19,9 +19,9 @@ class Runner:
         self._next_tick: dict[str, int] = {}
         self._queue: deque[tuple[str, Message]] = deque()
         self._subscribers = defaultdict(list)
-        for name, stage in self.stages.items():
-            for topic, method in STAGES[name].inputs.items():
-                self._subscribers[topic].append((name, getattr(stage, method)))
+        for name in self.stages:
+            for topic in STAGES[name].inputs:
+                self._subscribers[topic].append(name)
 
     def deliver(self, topic: str, message: Message) -> None:
         """Hand over an input, and run until everything that follows from it is done."""
@@ -30,19 +30,25 @@ class Runner:
 
     def advance(self, now: int) -> None:
         """Run the ticks that are due. Like a ROS timer, a stage skips those that `now` has jumped over."""
-        for name, stage in self.stages.items():
+        for name in self.stages:
             rate = STAGES[name].tick_hz
             if rate and now >= (due := self._next_tick.setdefault(name, now)):
                 period = SECOND // rate
                 self._next_tick[name] = now + period - (now - due) % period
-                self._publish(name, stage.tick(now))
+                self._tick(name, now)
                 self._drain()
 
     def _drain(self) -> None:
         while self._queue:
             topic, message = self._queue.popleft()
-            for name, receive in self._subscribers[topic]:
-                self._publish(name, receive(message))
+            for name in self._subscribers[topic]:
+                self._receive(name, topic, message)
+
+    def _tick(self, name: str, now: int) -> None:
+        self._publish(name, self.stages[name].tick(now))
+
+    def _receive(self, name: str, topic: str, message: Message) -> None:
+        self._publish(name, getattr(self.stages[name], STAGES[name].inputs[topic])(message))
 
     def _publish(self, name: str, messages: Iterable[Message] | None) -> None:
         for message in messages or ():

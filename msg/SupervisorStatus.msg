@@ -1,4 +1,8 @@
 std_msgs/Header header
-# waiting, task, holding, descending or released
+# waiting, taking_off, holding, task, landing, descending or released
 string state
 string reason
+# In the state `task`: race, goal or explore. Otherwise none.
+string task
+# For the task `goal`, in map.
+geometry_msgs/Vector3 goal

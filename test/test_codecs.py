@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from dronenav.core import messages as m
+from dronenav.core.course import Task
 from dronenav.core.rig import Side
 from dronenav.geometry.camera import Camera
 from dronenav.geometry.pose import Pose
@@ -37,7 +38,9 @@ EXAMPLES = {
         m.Transforms(STAMP, {("map", "odom"): POSE}),
         m.BodyRateCommand(STAMP, 9.5, A),
         m.TaskFinished(STAMP),
-        m.SupervisorStatus(STAMP, m.FlightState.HOLDING, "why"),
+        m.SupervisorStatus(STAMP, m.FlightState.TASK, "why", Task.GOAL, A),
+        m.AutopilotStatus(STAMP, "px4", True, False, 0.25, 9.5, 15.5, True, "why"),
+        m.Goal(STAMP, "map", A),
     ]
 }
 

@@ -21,7 +21,7 @@ from helpers import history_of, poses, read_bag, rms, vectors
 def test_dead_reckoning_flies_a_circle():
     imu, bias = ImuBuffer(), np.arange(6) / 10
     for stamp in range(0, 4 * SECOND, 5_000_000):
-        imu.add(ImuSample(stamp, np.array([0, 0, 1]) + bias[:3], np.array([0, 2, GRAVITY]) + bias[3:]))
+        imu.add(ImuSample(stamp, np.array([0, 0, 1]) + bias[:3], np.array([0, 2, GRAVITY + stamp * 1e-18]) + bias[3:]))
     half_way = dead_reckon(Motion(0, Pose(), np.array([2.0, 0, 0])), imu, bias, round(np.pi * SECOND))
     assert_allclose(half_way.pose.position, [0, 4, 0], atol=1e-3)
     assert_allclose(half_way.velocity, [-2, 0, 0], atol=1e-3)
@@ -68,7 +68,10 @@ def test_pnp_finds_the_camera_and_its_sensitivity_to_attitude(setup, shift, turn
 @pytest.mark.parametrize("order", [[0, 1, 2, 3], [2, 3, 0, 1], [1, 0, 3, 2]])
 def test_gates_correct_a_misplaced_start_and_false_ones_do_not(setup, order):
     truth = setup.course.start.pose @ Pose(rotation_from_yaw(0.17), np.array([0.2, -0.2, 0.0]))
-    mount, drift = setup.rig.base_from_camera(Side.LEFT), DriftFilter(setup.course, Odometry(0, Pose(), *np.zeros((2, 3))))
+    mount, drift = (
+        setup.rig.base_from_camera(Side.LEFT),
+        DriftFilter(setup.course, Odometry(0, Pose(), *np.zeros((2, 3)))),
+    )
     for frame in range(90):
         drift.follow(Odometry(frame * SECOND // 30, Pose(), *np.zeros((2, 3))))
         for gate in (0, 5, 1):

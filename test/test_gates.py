@@ -9,7 +9,7 @@ from dronenav.gates.grouping import group_into_gates
 from dronenav.geometry.pose import Pose
 from dronenav.sim.ray_caster import scene_of
 from dronenav.sim.renderer import Renderer
-from dronenav.sim.world import race_world
+from dronenav.sim.world import course_world
 
 SQUARE = np.array([[-1.0, -1], [1, -1], [1, 1], [-1, 1]])
 
@@ -43,7 +43,7 @@ def test_the_command_finds_the_gate_ahead_in_unseen_halls(dronenav, setup, tmp_p
     camera, expected = setup.rig.cameras[Side.LEFT].camera, {}
     for seed in range(1000, 1010):
         rng, gate = np.random.default_rng(seed), seed % 7
-        scene = scene_of(race_world(setup.course, setup.course.start.pose, 0.2, rng))
+        scene = scene_of(course_world(setup.course, setup.course.start.pose, 0.2, rng))
         pose = (
             setup.course.gates[gate].pose
             @ Pose(position=np.array([-3.5, 0.5, 0]))

@@ -7,7 +7,7 @@ from dronenav.core.rig import Side
 from dronenav.core.stereo_input import StereoInput
 
 PERIOD = 33_000_000
-SCENES = np.random.default_rng(0).integers(0, 255, (20, 480, 640), np.uint8)
+SCENES = np.random.default_rng(0).integers(0, 255, (20, 120, 160), np.uint8).repeat(4, 1).repeat(4, 2)
 
 
 def feed(rig, arrivals):
@@ -43,9 +43,16 @@ def test_every_instant_gives_one_frame_in_order(setup, pattern):
 
 def test_blank_frozen_and_wrongly_sized_images_are_named(setup):
     cameras, faults = StereoInput(setup.rig), []
-    for index, pixels in enumerate([SCENES[0], SCENES[0], SCENES[1] // 64, SCENES[2][:240, :320]], start=1):
+    noise = np.random.default_rng(0).integers(0, 255, (480, 640), np.uint8)
+    for index, pixels in enumerate([SCENES[0], SCENES[0], SCENES[1] // 64, SCENES[2][:240, :320], noise], start=1):
         cameras.add(Side.LEFT, Image(index * PERIOD, pixels))
         (frame,) = cameras.add(Side.RIGHT, Image(index * PERIOD, SCENES[index]))
         faults.append(frame.fault.removeprefix("the left camera "))
         assert (Side.LEFT in frame.images) == (not frame.fault)
-    assert faults == ["", "is frozen", "is blank", "sends 320x240 images but is calibrated for 640x480"]
+    assert faults == [
+        "",
+        "is frozen",
+        "is blank",
+        "sends 320x240 images but is calibrated for 640x480",
+        "shows only noise",
+    ]

@@ -21,6 +21,6 @@ def run(arguments: argparse.Namespace) -> int:
     for text in arguments.arguments:
         if ":=" not in text:
             raise InputError(f"'{text}' is not NAME:=VALUE")
-    processes = plan(arguments.launch, dict(text.split(":=", 1) for text in arguments.arguments))
+    planned = plan(arguments.launch, dict(text.split(":=", 1) for text in arguments.arguments))
     require_ros()
-    return start(processes)
+    return start(planned)

@@ -9,8 +9,10 @@ from typing import NoReturn
 from dronenav.core.errors import InputError
 
 _COMMANDS = {
-    "sim": "fly a simulated race from cameras and IMU",
+    "sim": "fly in the simulator, from cameras and IMU",
     "replay": "run the stages on a bag or a EuRoC folder",
+    "doctor": "check the computer, the calibration, the sensors and the autopilot",
+    "calibrate": "measure thrust and mount from one flight by hand",
     "gates": "find racing gates in images",
     "plot": "draw a recorded flight",
     "train": "train one of the networks",

@@ -54,7 +54,7 @@ def run(arguments: argparse.Namespace) -> int:
 
     for cause, count in recording.dropped.items():
         print(f"dropped {count} messages: {cause}", file=sys.stderr)
-    skipped = [name for name in STAGES if name not in runner.stages]
+    skipped = [name for name in STAGES if name not in (*runner.stages, "link")]
     result = {"inputs": recording.sources, "stages": list(runner.stages), "skipped": skipped}
     lines = [f"{topic}: {source}" for topic, source in recording.sources.items()]
     lines.append(f"ran {', '.join(runner.stages)}")

@@ -1,4 +1,4 @@
-"""Fly a simulated race from cameras and IMU alone. The same seed gives the same flight.
+"""Fly a course in the simulator, from cameras and IMU alone. The same seed gives the same flight.
 
 dronenav sim split-s --record flight
 dronenav sim split-s --seed 1000 --runs 10 --fail right-camera@8
@@ -6,6 +6,7 @@ dronenav sim split-s --seed 1000 --runs 10 --fail right-camera@8
 
 import argparse
 import time
+from contextlib import closing
 from dataclasses import asdict
 from pathlib import Path
 from statistics import median
@@ -16,31 +17,43 @@ from dronenav.core.errors import InputError
 from dronenav.core.files import new_output
 from dronenav.core.messages import SECOND
 from dronenav.recording.failures import Failures
-from dronenav.sim.race import Race
+from dronenav.ros.rehearsal import simulated_rig
+from dronenav.sim.autopilot import AUTOPILOTS
+from dronenav.sim.flight import Flight
 from dronenav.sim.simulator import START_TIME
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("course", metavar="COURSE", help="split-s, or a course file")
+    parser.add_argument("course", metavar="COURSE", help="split-s, room, or a course file")
     parser.add_argument("--calibration", default="racer", metavar="F", help="a Kalibr file of the rig to render")
     parser.add_argument("--seed", type=whole_number(0), default=0, metavar="N", help="of the first run (default: 0)")
     parser.add_argument("--runs", type=whole_number(1), default=1, metavar="N", help="each takes the next seed")
     parser.add_argument("--record", type=Path, metavar="BAG", help="write every topic to a new bag")
+    parser.add_argument("--speed", type=float, metavar="M_PER_S", help="to a goal, or while exploring (default: 1)")
+    parser.add_argument("--autopilot", choices=AUTOPILOTS, default="", help="fly through the link and a simulated one")
     add_stack_options(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
-    setup = load_setup(arguments.calibration, arguments.vehicle, arguments.course, arguments.parameters)
+    calibration = simulated_rig(arguments.calibration, arguments.autopilot)
+    setup = load_setup(calibration, arguments.vehicle, arguments.course, arguments.parameters)
+    if arguments.speed is not None:
+        if setup.course.gates:
+            raise InputError("--speed is for goals and exploring; a race is flown at its policy's own pace")
+        setup = setup.preferring("controller", speed=arguments.speed)
     if arguments.record and arguments.runs > 1:
         raise InputError("--record holds one flight, so it cannot be used with --runs")
     bag = arguments.record and new_output(arguments.record)
     runs, flown, started = [], 0.0, time.perf_counter()
     for seed in range(arguments.seed, arguments.seed + arguments.runs):
-        with recorder(bag, setup.rig) as listener:
-            race = Race(setup, seed, Failures(arguments.fail), listener)
-            result = race.fly()
+        failures = Failures(arguments.fail)
+        with (
+            recorder(bag, setup.rig) as listener,
+            closing(Flight(setup, seed, failures, listener, arguments.autopilot)) as flight,
+        ):
+            result = flight.fly()
         runs.append({"seed": seed, **asdict(result)})
-        flown += (race.simulator.now - START_TIME) / SECOND
+        flown += (flight.simulator.now - START_TIME) / SECOND
         if not arguments.json:
             print(f"seed {seed}: {result}", flush=True)
 

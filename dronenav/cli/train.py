@@ -33,6 +33,8 @@ def run(arguments: argparse.Namespace) -> int:
         options["steps"] = arguments.steps
     if arguments.network == "race":
         setup = load_setup(arguments.calibration, arguments.vehicle, arguments.course)
+        if not setup.course.gates:
+            raise InputError(f"{arguments.course}: it has no gates to race through")
         options |= {"course": setup.course, "vehicle": setup.vehicle, "rig": setup.rig}
     quality = imported(f"dronenav.training.{arguments.network}:train_{arguments.network}")(**options)
     report(

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import AfterValidator, Field, PositiveFloat
 
+from dronenav.core.airframe import Airframe
 from dronenav.core.files import find_config, read_yaml
 from dronenav.core.messages import nanoseconds
 from dronenav.core.rig import ImuNoise, Rig, RigCamera, Side
@@ -99,6 +100,7 @@ class _KalibrFile(Schema):
     cam0: _KalibrCamera
     cam1: _KalibrCamera | None = None
     imu0: _KalibrImu = _KalibrImu()
+    airframe: Airframe | None = None
     version: Literal[1] = 1
 
     def __post_init__(self) -> None:
@@ -117,6 +119,7 @@ def rig_from_kalibr(content: dict[str, Any], source: object) -> Rig:
         ImuNoise(**{key: getattr(imu, key) for key in asdict(ImuNoise())}),
         nanoseconds(kalibr.cam0.timeshift_cam_imu),
         _pose(imu.T_base_imu) if imu.T_base_imu else None,
+        kalibr.airframe,
     )
 
 

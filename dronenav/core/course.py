@@ -1,7 +1,8 @@
-"""A race course, in the `map` frame: metres, z up, the ground at z = 0."""
+"""Where the drone flies and what it is to do there, in the `map` frame: metres, z up, the ground at z = 0."""
 
 import math
 from dataclasses import dataclass
+from enum import Enum
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Literal
@@ -9,11 +10,21 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field, PositiveFloat
 
+from dronenav.core.errors import InputError
 from dronenav.core.files import find_config, read_yaml
 from dronenav.core.schema import Schema, Vector3, parse
 from dronenav.geometry.arrays import Array, compiled
 from dronenav.geometry.pose import Pose
 from dronenav.geometry.rotations import rotation_from_yaw
+
+_ROOM_AROUND_PLACES = np.array([5.0, 5.0, 3.5])
+
+
+class Task(str, Enum):
+    NONE = "none"
+    RACE = "race"
+    GOAL = "goal"
+    EXPLORE = "explore"
 
 
 @dataclass(frozen=True)
@@ -42,14 +53,51 @@ class GateSize(Schema):
 
 
 @dataclass(frozen=True)
-class Course(Schema):
-    """Square, upright gates, each passed along its yaw. A race ends at the first after `laps` laps."""
+class Bounds(Schema):
+    min: Vector3
+    max: Vector3
 
-    start: Place
-    laps: Annotated[int, Field(ge=1, le=100)]
-    gate_size: GateSize
-    gates: Annotated[tuple[Place, ...], Field(min_length=2, max_length=100)]
+
+@dataclass(frozen=True)
+class Course(Schema):
+    """Gates make it a race, which ends at the first gate after `laps` laps. Each is passed along its yaw."""
+
+    start: Place = Place((0.0, 0.0, 0.0), 0.0)
+    laps: Annotated[int, Field(ge=1, le=100)] = 1
+    gate_size: GateSize = GateSize(1.5, 1.98)
+    gates: Annotated[tuple[Place, ...], Field(max_length=100)] = ()
+    goal: Vector3 | None = None
+    explore_s: PositiveFloat | None = None
+    trees: Annotated[tuple[tuple[float, float, PositiveFloat], ...], Field(max_length=2000)] = ()
+    """x, y and radius. Only the simulator is told of them."""
+    bounds: Bounds | None = None
     version: Literal[1] = 1
+
+    def __post_init__(self) -> None:
+        if sum(map(bool, (self.gates, self.goal, self.explore_s))) > 1:
+            raise ValueError("a course has only one of gates, goal and explore_s")
+        if len(self.gates) == 1:
+            raise ValueError("a race needs at least two gates")
+        low, high = self.free_space
+        for place in self._places:
+            if (place < low).any() or (place > high).any():
+                raise ValueError(f"{place.tolist()} is under the ground or outside the bounds")
+
+    @property
+    def task(self) -> Task:
+        return Task.RACE if self.gates else Task.GOAL if self.goal else Task.EXPLORE if self.explore_s else Task.NONE
+
+    @property
+    def free_space(self) -> tuple[Array, Array]:
+        """The corners of the bounds. Without any, there is room around the start, the gates and the goal."""
+        if self.bounds:
+            return np.array(self.bounds.min, float), np.array(self.bounds.max, float)
+        low = (self._places.min(axis=0) - _ROOM_AROUND_PLACES) * [1, 1, 0]
+        return low, self._places.max(axis=0) + _ROOM_AROUND_PLACES
+
+    @property
+    def _places(self) -> Array:
+        return np.array([self.start.position, *(gate.position for gate in self.gates), *filter(None, [self.goal])])
 
     @property
     def passages(self) -> int:
@@ -58,17 +106,23 @@ class Course(Schema):
     @cached_property
     def gate_corners(self) -> Array:
         """The corners of every opening in the map, as (gates, 4, 3)."""
-        return np.array([gate.pose.apply(self.gate_size.corners) for gate in self.gates])
+        return np.array([gate.pose.apply(self.gate_size.corners) for gate in self.gates]).reshape(-1, 4, 3)
 
     @cached_property
     def gate_table(self) -> Array:
         """For compiled code, a row for each gate: x, y, z, and the cosine and sine of its yaw."""
-        return np.array([[*gate.position, *gate.pose.rotation[:2, 0]] for gate in self.gates])
+        return np.array([[*gate.position, *gate.pose.rotation[:2, 0]] for gate in self.gates]).reshape(-1, 5)
 
 
 def load_course(name_or_path: str | Path) -> Course:
     path = find_config("courses", name_or_path)
-    return parse(Course, read_yaml(path), path)
+    content = read_yaml(path)
+    course = parse(Course, content, path)
+    # A guess at any of these would misplace the drone or the gates.
+    for key in ("start", "laps", "gate_size") if course.gates else ("start",):
+        if key not in content:
+            raise InputError(f"{path}: '{key}' is missing")
+    return course
 
 
 @compiled

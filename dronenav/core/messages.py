@@ -5,6 +5,7 @@ from enum import Enum
 
 import numpy as np
 
+from dronenav.core.course import Task
 from dronenav.core.rig import Side
 from dronenav.geometry.arrays import Array
 from dronenav.geometry.camera import Camera
@@ -117,10 +118,18 @@ class TaskFinished(Message):
     """The controller has nothing left to fly."""
 
 
+@dataclass(frozen=True, eq=False)
+class Goal(Message):
+    frame: str
+    position: Array
+
+
 class FlightState(str, Enum):
     WAITING = "waiting"
-    TASK = "task"
+    TAKING_OFF = "taking_off"
     HOLDING = "holding"
+    TASK = "task"
+    LANDING = "landing"
     DESCENDING = "descending"
     RELEASED = "released"
 
@@ -129,6 +138,22 @@ class FlightState(str, Enum):
 class SupervisorStatus(Message):
     state: FlightState
     reason: str
+    task: Task = Task.NONE
+    goal: Array = field(default_factory=lambda: np.zeros(3))
+
+
+@dataclass(frozen=True, eq=False)
+class AutopilotStatus(Message):
+    name: str
+    armed: bool
+    engaged: bool
+    """Whether it follows our commands."""
+    throttle: float
+    thrust: float
+    """In m/s², whoever commands it."""
+    voltage: float
+    battery_low: bool = False
+    fault: str = ""
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from dronenav.core.airframe import Airframe
 from dronenav.geometry.camera import Camera
 from dronenav.geometry.pose import Pose
 
@@ -42,6 +43,7 @@ class Rig:
     """Nanoseconds to add to an image's stamp to get the IMU's time."""
     mount: Pose | None = None
     """base_link from the IMU, where it was measured."""
+    airframe: Airframe | None = None
 
     @cached_property
     def base_from_imu(self) -> Pose:

@@ -12,6 +12,8 @@ from dronenav.geometry.camera import Camera
 _SAME_INSTANT = nanoseconds(0.005)
 _MIN_CONTRAST = 4.0
 """Grey levels of standard deviation; a covered lens shows only the sensor's noise."""
+_NOISE = 1.2
+"""Neighbours in pure noise differ by 1.41 times its contrast, and in a picture by far less."""
 
 
 class CameraHealth:
@@ -23,11 +25,13 @@ class CameraHealth:
         """What is wrong with this camera's next image, if anything."""
         if pixels.shape != self._shape:
             return "sends {1}x{0} images but is calibrated for {3}x{2}".format(*pixels.shape, *self._shape)
-        previous, self._previous = self._previous, pixels[::8, ::8].copy()
-        if self._previous.std() < _MIN_CONTRAST:
+        previous, self._previous = self._previous, pixels[::8, :-1:8].astype(np.float32)
+        if (contrast := self._previous.std()) < _MIN_CONTRAST:
             return "is blank"
         if np.array_equal(previous, self._previous):
             return "is frozen"
+        if np.std(pixels[::8, 1::8] - self._previous) > _NOISE * contrast:
+            return "shows only noise"
         return None
 
 

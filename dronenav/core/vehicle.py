@@ -7,11 +7,13 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveFloat
 
+from dronenav.core.errors import InputError
 from dronenav.core.files import find_config, read_yaml
 from dronenav.core.schema import Schema, parse
 from dronenav.geometry.arrays import Array
 from dronenav.geometry.pose import GRAVITY
 
+_LEAST_USEFUL_THRUST = 1.25 * GRAVITY
 _FOUR = Field(min_length=4, max_length=4)
 
 
@@ -53,6 +55,11 @@ class Vehicle(Schema):
     def max_thrust(self) -> float:
         """Of all rotors together, in m/s²."""
         return 4 * self.rotors.max_thrust / self.mass
+
+    def limited_thrust(self, share: float) -> float:
+        if share * self.max_thrust < _LEAST_USEFUL_THRUST:
+            raise InputError(f"thrust_limit: {share:g} of this vehicle's thrust is too little to fly on")
+        return share * self.max_thrust
 
 
 def load_vehicle(name_or_path: str | Path) -> Vehicle:

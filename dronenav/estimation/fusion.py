@@ -25,14 +25,14 @@ from dronenav.geometry.pose import Pose
 
 
 class StateFusion:
-    """Without a course, `map` is `odom`."""
+    """The first pose is put at the course's start."""
 
     @dataclass(frozen=True)
     class Parameters(Schema):
         corner_noise: float = setting(2.0, "Pixels of noise in a gate's corner.", gt=0)
         max_dead_reckoning: float = setting(1.0, "Seconds that it carries on without VIO.", gt=0)
 
-    def __init__(self, parameters: Parameters, rig: Rig, course: Course | None) -> None:
+    def __init__(self, parameters: Parameters, rig: Rig, course: Course) -> None:
         self._parameters, self._rig, self._course = parameters, rig, course
         self._imu, self._bias = ImuBuffer(), np.zeros(6)
         self._history = PoseHistory()
@@ -47,7 +47,7 @@ class StateFusion:
     def on_vio(self, vio: Odometry) -> Iterator[Message]:
         if self._drift:
             self._drift.follow(vio)
-        elif self._course:
+        else:
             self._drift = DriftFilter(self._course, vio)
         self._vio, self._motion = vio, imu_motion(vio, self._rig.base_from_imu)
         self._history.add(vio.stamp, vio.pose)
@@ -70,7 +70,7 @@ class StateFusion:
             self._map_from_odom @ local.pose,
             local.velocity,
             local.angular_velocity,
-            self._drift.covariance if self._drift else self._vio.pose_covariance,
+            self._drift.covariance if self._drift and self._course.gates else self._vio.pose_covariance,
             self._vio.twist_covariance,
         )
 

@@ -14,6 +14,8 @@ from dronenav.geometry.rotations import rotation_from_vector, skew
 MAX_GAP = nanoseconds(0.1)
 """Nothing is integrated across a longer silence of the IMU."""
 _MAX_EXTRAPOLATION = nanoseconds(0.01)
+_MAX_READING = np.repeat([70.0, 32 * GRAVITY], 3)
+_MAX_REPEATS = 4
 
 
 @dataclass(frozen=True)
@@ -43,11 +45,20 @@ class ImuBuffer:
     def __init__(self, length: int = 2000) -> None:
         self._stamps: deque[int] = deque(maxlen=length)
         self._readings: deque[Array] = deque(maxlen=length)
+        self._repeats = 0
+
+    @property
+    def newest(self) -> int:
+        """The last stamp, or 0."""
+        return self._stamps[-1] if self._stamps else 0
 
     def add(self, sample: ImuSample) -> bool:
-        """False for a sample that is of no use: repeated, out of order or not finite."""
+        """False for a sample that is of no use: repeated, out of order, out of range, or of a stuck sensor."""
         reading = np.concatenate([sample.angular_velocity, sample.acceleration])
-        if not np.isfinite(reading).all() or (self._stamps and sample.stamp <= self._stamps[-1]):
+        if not (np.abs(reading) < _MAX_READING).all() or (self._stamps and sample.stamp <= self._stamps[-1]):
+            return False
+        self._repeats = self._repeats + 1 if self._readings and (reading == self._readings[-1]).all() else 0
+        if self._repeats > _MAX_REPEATS:
             return False
         if self._stamps and sample.stamp - self._stamps[-1] > MAX_GAP:
             self._stamps.clear()
@@ -78,7 +89,7 @@ class ImuBuffer:
         return self._readings[before] + share * (self._readings[after] - self._readings[before])
 
 
-def dead_reckon(motion: Motion, imu: ImuBuffer, bias: Array, stamp: int) -> Motion:
+def dead_reckon(motion: Motion, imu: ImuBuffer, bias: Array | float, stamp: int) -> Motion:
     times, readings = imu.between(motion.stamp, stamp)
     rotation, velocity, position = integrate(
         motion.pose.rotation, motion.velocity, motion.pose.position, times, readings - bias

@@ -44,7 +44,7 @@ def check_image_sizes(recording: Recording, rig: Rig) -> None:
 
 def replay_runner(recording: Recording, setup: Setup, listener: Listener) -> Runner:
     """Every stage that the data allows. The supervisor holds the first valid pose."""
-    stages = runnable_stages([*recording.sources, *["course"] * bool(setup.course)])
+    stages = runnable_stages(recording.sources)
     return Runner(setup.preferring("supervisor", when_ready="hold"), stages, listener)
 
 

@@ -1,15 +1,18 @@
 """One codec for each kind of message. rclpy is handed the same bytes that go into bags."""
 
 from collections.abc import Callable
+from dataclasses import astuple, fields
 from typing import Any, NamedTuple
 
 import numpy as np
 from rosbags.serde import SerdeError
 
 from dronenav.core import messages as m
+from dronenav.core.course import Task
 from dronenav.core.rig import Side
 from dronenav.geometry.arrays import Array
 from dronenav.geometry.camera import Camera
+from dronenav.geometry.pose import Pose
 from dronenav.graph import IMAGE_TOPICS, TOPICS, Topic
 from dronenav.ros import wire
 from dronenav.ros.wire import MalformedMessageError, make, read_pose, read_stamp, read_vector
@@ -102,13 +105,11 @@ def _read_camera_info(info: Any) -> tuple[Any, ...]:
 
 
 def _odometry_fields(odometry: m.Odometry, topic: Topic) -> tuple[Any, ...]:
-    point = make("geometry_msgs/Point", *odometry.pose.position.tolist())
-    pose = make("geometry_msgs/Pose", point, wire.quaternion(odometry.pose.rotation))
     twist = make("geometry_msgs/Twist", wire.vector(odometry.velocity), wire.vector(odometry.angular_velocity))
     return (
         _header(odometry, topic),
         topic.child_frame,
-        make("geometry_msgs/PoseWithCovariance", pose, odometry.pose_covariance.ravel()),
+        make("geometry_msgs/PoseWithCovariance", wire.pose(odometry.pose), odometry.pose_covariance.ravel()),
         make("geometry_msgs/TwistWithCovariance", twist, odometry.twist_covariance.ravel()),
     )
 
@@ -194,8 +195,30 @@ _CODECS: dict[type[m.Message], _Codec] = {
     ),
     m.SupervisorStatus: _Codec(
         "dronenav/SupervisorStatus",
-        lambda ours, topic: (_header(ours, topic), ours.state.value, ours.reason),
-        lambda ros: (read_stamp(ros.header), m.FlightState(ros.state), ros.reason),
+        lambda ours, topic: (
+            _header(ours, topic),
+            ours.state.value,
+            ours.reason,
+            ours.task.value,
+            wire.vector(ours.goal),
+        ),
+        lambda ros: (
+            read_stamp(ros.header),
+            m.FlightState(ros.state),
+            ros.reason,
+            Task(ros.task),
+            read_vector(ros.goal),
+        ),
+    ),
+    m.AutopilotStatus: _Codec(
+        "dronenav/AutopilotStatus",
+        lambda ours, topic: (_header(ours, topic), *astuple(ours)[1:]),
+        lambda ros: (read_stamp(ros.header), *(getattr(ros, field.name) for field in fields(m.AutopilotStatus)[1:])),
+    ),
+    m.Goal: _Codec(
+        "geometry_msgs/PoseStamped",
+        lambda ours, _: (wire.header(ours.stamp, ours.frame), wire.pose(Pose(position=ours.position))),
+        lambda ros: (read_stamp(ros.header), ros.header.frame_id, read_vector(ros.pose.position)),
     ),
     m.TaskFinished: _Codec(
         "std_msgs/Header", lambda ours, _: (wire.time(ours.stamp), ""), lambda ros: (read_stamp(ros),)

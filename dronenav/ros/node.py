@@ -16,6 +16,7 @@ from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from dronenav.core.errors import InputError
 from dronenav.core.messages import SECOND, Image, Message
 from dronenav.core.schema import Schema, parse, setting
+from dronenav.core.timeline import ForeignMessageError, Timeline
 from dronenav.graph import SENSOR_TOPICS, TOPICS
 from dronenav.ros import codecs, wire
 from dronenav.ros.wire import MalformedMessageError, make
@@ -23,6 +24,7 @@ from dronenav.ros.wire import MalformedMessageError, make
 PROGRESS = "progress"
 CLOCK_PERIOD = SECOND // 100
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+_STEADY = Clock(clock_type=ClockType.STEADY_TIME)
 _QUEUE = 100
 _OK, _WARN = 0, 1
 Values = Mapping[str, Any]
@@ -47,20 +49,23 @@ def rclpy_type(name: str) -> Any:
 
 
 class Node(rclpy.node.Node):
-    def __init__(self, name: str, values: Values) -> None:
+    def __init__(self, name: str, values: Values, live: bool = True) -> None:
+        """A live node hears only messages of the present, unless it is told to use a simulated clock."""
         overrides = [Parameter(key, value=value) for key, value in values.items()]
         super().__init__(name, parameter_overrides=overrides, automatically_declare_parameters_from_overrides=True)
         self.exit_status: int | None = None
         """Set to end the process."""
-        given = self.get_parameters_by_prefix("")
+        given: dict[str, Any] = self.get_parameters_by_prefix("")
         self._unclaimed = {
             key: given[key].value for key in given.keys() - {"use_sim_time", "start_type_description_service"}
         }
+        self._live = live and not self.get_parameter("use_sim_time").value
+        self._timeline = Timeline()
         self._paced = self.declare(_Pacing).paced
         self._outputs: dict[str, Any] = {}
         self._received: Counter[str] = Counter()
         self._sensors: list[str] = []
-        self._malformed, self._last_fault, self._slowest = 0, "", 0.0
+        self._refused, self._last_fault, self._slowest = 0, "", 0.0
         self.facts: dict[str, str] = {}
         """Shown with its diagnostics."""
 
@@ -82,9 +87,7 @@ class Node(rclpy.node.Node):
         if self._unclaimed:
             raise InputError(f"{self.get_name()}: unknown key '{min(self._unclaimed)}'")
         diagnostics = self.create_publisher(rclpy_type("diagnostic_msgs/msg/DiagnosticArray"), "/diagnostics", 10)
-        self.create_timer(
-            1.0, lambda: diagnostics.publish(self._diagnose()), clock=Clock(clock_type=ClockType.STEADY_TIME)
-        )
+        self.create_timer(1.0, lambda: diagnostics.publish(self._diagnose()), clock=_STEADY)
         if self._paced:
             progress = self.create_publisher(rclpy_type("std_msgs/msg/Header"), PROGRESS, LATCHED)
             self.create_timer(
@@ -96,14 +99,20 @@ class Node(rclpy.node.Node):
 
     @property
     def now(self) -> int:
+        if self._live:
+            return self._timeline.read_clocks(time.time_ns(), time.monotonic_ns())
         return int(self.get_clock().now().nanoseconds)
+
+    def every(self, seconds: float, callback: Callable[[], Any]) -> None:
+        """On a drone, a jump of the computer's clock does not upset it."""
+        self.create_timer(seconds, callback, clock=_STEADY if self._live else None)
 
     def advertise(self, topic: str) -> None:
         qos = LATCHED if topic == "/tf_static" else _QUEUE
         self._outputs[topic] = self.create_publisher(rclpy_type(codecs.ros_type(topic)), topic, qos)
 
     def publish(self, topic: str, message: Message) -> None:
-        self._outputs[topic].publish(codecs.encode(topic, message))
+        self._outputs[topic].publish(codecs.encode(topic, self._timeline.outgoing(message)))
 
     def subscribe(self, topic: str, receive: Callable[[Any], None]) -> None:
         """Of a camera's images, only the newest waits while the node is busy."""
@@ -111,8 +120,11 @@ class Node(rclpy.node.Node):
         def decode_and_receive(data: bytes) -> None:
             try:
                 message = codecs.decode(topic, data)
-            except MalformedMessageError as error:
-                self._malformed, self._last_fault = self._malformed + 1, f"{topic}: {error}"
+                if self._live and self.now:
+                    message = self._timeline.incoming(message)
+            except (MalformedMessageError, ForeignMessageError) as error:
+                self._refused, self._last_fault = self._refused + 1, f"{topic}: {error}"
+                self.get_logger().warning(self._last_fault, throttle_duration_sec=10)
             else:
                 receive(message)
 
@@ -138,7 +150,7 @@ class Node(rclpy.node.Node):
         values = {
             **self.facts,
             "slowest input (ms)": f"{1e3 * self._slowest:.1f}",
-            "malformed messages": self._malformed,
+            "refused messages": self._refused,
         }
         values |= {f"{topic} (1/s)": count for topic, count in self._received.items()}
         pairs = [make("diagnostic_msgs/KeyValue", key, str(value)) for key, value in values.items()]

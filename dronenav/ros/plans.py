@@ -6,101 +6,138 @@ import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
-from dronenav.assembly import load_parameters
-from dronenav.core.course import load_course
+from dronenav.assembly import load_setup
 from dronenav.core.errors import InputError
 from dronenav.core.files import new_output
 from dronenav.core.schema import Schema, parse, setting
 from dronenav.graph import IMU, LEFT_IMAGE, LEFT_INFO, RIGHT_IMAGE, RIGHT_INFO, SENSOR_TOPICS, STAGES, runnable_stages
+from dronenav.ros.rehearsal import rehearsal, simulated_rig
 
 _NAMESPACE = "The namespace of every node and topic."
-_COURSE = "A course file or `split-s`."
+_VEHICLE = "A vehicle file, or `racer`."
+_COURSE = "A course file, `split-s` or `room`."
 _CALIBRATION = "A Kalibr file of the cameras and the IMU."
+_FAIL = "SENSOR@SECONDS; several are separated by commas."
+_DRONENAV = [sys.executable, "-m", "dronenav"]
+_Nodes = dict[str, dict[str, Any]]
 
 
 @dataclass(frozen=True)
-class Drone(Schema):
+class _Launch(Schema):
     namespace: str = setting("", _NAMESPACE)
-    vehicle: str = setting("racer", "A vehicle file or `racer`.")
+    vehicle: str = setting("racer", _VEHICLE)
     calibration: str = setting("", _CALIBRATION + " Required.")
-    course: str = setting("", _COURSE + " Without one, no controller runs.")
+    course: str = setting("", _COURSE + " Without one it flies to goals, within 4.5 m of its start.")
     left_image: str = setting(LEFT_IMAGE, "The left camera's topic.")
     right_image: str = setting(RIGHT_IMAGE, "The right camera's topic.")
-    imu: str = setting(IMU, "The IMU's topic.")
+    imu: str = setting(IMU, "The IMU's topic, or `autopilot` for the autopilot's own.")
     parameters: str = setting("", "A YAML file of `stage: {parameter: value}`.")
     record: str = setting("", "A new bag to record every topic in.")
     groups: str = setting("", "Stages that share a process, such as `vio+gate_detector,mono_depth+depth_switch`.")
+    network: Literal["loopback", "open"] = setting("loopback", "`open` lets anyone on the network see and command it.")
 
 
 @dataclass(frozen=True)
-class Sim(Drone):
+class Drone(_Launch):
+    vehicle: str = setting("", _VEHICLE + " Required to fly.")
+    autopilot: str = setting("", "Its URL. Without one the stack runs, and can fly nothing.")
+    calibrate: bool = setting(False, "Only listen to the autopilot, to record the calibration flight.")
+
+
+@dataclass(frozen=True)
+class Sim(_Launch):
     namespace: str = setting("sim", _NAMESPACE)
     calibration: str = setting("racer", _CALIBRATION)
     course: str = setting("split-s", _COURSE)
     seed: int = setting(0, "Draws the vehicle, the hall and the noise.", ge=0)
-    fail: str = setting("", "SENSOR@SECONDS; several are separated by commas.")
+    fail: str = setting("", _FAIL)
+    autopilot: Literal["", "px4", "ardupilot", "betaflight"] = setting("", "A simulated one to fly through.")
 
 
 @dataclass(frozen=True)
-class Replay(Drone):
+class Replay(_Launch):
     namespace: str = setting("replay", _NAMESPACE)
     input: str = setting("", "A bag or EuRoC folder to play. Without one, it follows another player's /clock.")
-    fail: str = setting("", "SENSOR@SECONDS; several are separated by commas.")
+    fail: str = setting("", _FAIL)
 
 
-LAUNCHES: dict[str, type[Drone]] = {"drone": Drone, "sim": Sim, "replay": Replay}
+LAUNCHES: dict[str, type[_Launch]] = {"drone": Drone, "sim": Sim, "replay": Replay}
+REFUSED = 2
 
 
 @dataclass(frozen=True)
-class Process:
-    name: str
-    command: list[str]
-    ends_launch: bool
-    """On a drone nothing does, so that the supervisor outlives any other node."""
+class Plan:
+    check: list[str]
+    """A command that must succeed before anything else starts, or none."""
+    processes: dict[str, list[str]]
+    live: bool
+
+    def ends_with(self, exit_status: int) -> bool:
+        """On a drone only a refusal to start ends the launch, so that the supervisor outlives any other node."""
+        return not self.live or exit_status == REFUSED
 
 
-def plan(launch: str, given: Mapping[str, str]) -> list[Process]:
+def plan(launch: str, given: Mapping[str, str]) -> Plan:
     arguments = parse(LAUNCHES[launch], given, f"{launch} launch")
-    nodes, ros_arguments = _nodes(arguments), _remappings(arguments)
-    processes = []
+    nodes, shared = _nodes(arguments), ["--network", arguments.network, "--ros-args", *_remappings(arguments)]
+    processes = {}
     for group in _groups(arguments.groups, list(nodes)):
         # ROS's own `-p node:key:=value` does not reach a node inside a namespace.
         values = json.dumps({name: nodes[name] for name in group})
-        command = [sys.executable, "-m", "dronenav", "node", *group, "--values", values, "--ros-args", *ros_arguments]
-        processes.append(Process("_".join(group), command, ends_launch=launch != "drone"))
-    return processes
+        processes["_".join(group)] = [*_DRONENAV, "node", *group, "--values", values, *shared]
+    check = []
+    if isinstance(arguments, Drone) and arguments.autopilot and not arguments.calibrate:
+        check = [*_DRONENAV, "doctor", "--autopilot", arguments.autopilot, "--calibration", arguments.calibration]
+        check += ["--autopilot-imu"] * (arguments.imu == "autopilot") + shared
+    return Plan(check, processes, live=isinstance(arguments, Drone))
 
 
-def _nodes(arguments: Drone) -> dict[str, dict[str, Any]]:
+def _nodes(arguments: _Launch) -> _Nodes:
     """Each node's parameters."""
+    autopilot = getattr(arguments, "autopilot", "")
     if not arguments.calibration:
         raise InputError("calibration:=FILE is required")
-    if arguments.course:
-        load_course(arguments.course)
-    files = {key: getattr(arguments, key) for key in ("calibration", "vehicle", "course")}
-    chosen = load_parameters(Path(arguments.parameters)) if arguments.parameters else {}
-    stages = runnable_stages([*SENSOR_TOPICS, *["course"] * bool(arguments.course)])
-    nodes = {name: files | chosen.get(name, {}) for name in stages}
+    if not arguments.vehicle and autopilot and not getattr(arguments, "calibrate", False):
+        raise InputError("vehicle:=FILE is required to fly")
+    if not autopilot and (arguments.imu == "autopilot" or getattr(arguments, "calibrate", False)):
+        raise InputError("imu:=autopilot and calibrate:=true need an autopilot")
+    files = {"calibration": arguments.calibration, "vehicle": arguments.vehicle or "racer", "course": arguments.course}
+    if isinstance(arguments, Sim):
+        files["calibration"] = simulated_rig(arguments.calibration, autopilot)
+    chosen = load_setup(**files, parameters=arguments.parameters).parameters
+    stages = runnable_stages([*SENSOR_TOPICS, *["autopilot"] * bool(autopilot)])
+    nodes: _Nodes = {name: {**files, **chosen.get(name, {})} for name in stages}
     if arguments.record:
         nodes["recorder"] = {"bag": str(new_output(Path(arguments.record)))}
-    if not isinstance(arguments, Sim | Replay):
-        return nodes
 
-    nodes["supervisor"].setdefault("when_ready", "start" if isinstance(arguments, Sim) else "hold")
-    paced = isinstance(arguments, Sim) or bool(arguments.input)
-    nodes = {name: values | {"use_sim_time": True, "paced": paced} for name, values in nodes.items()}
-    source = {"waits_for": ",".join(nodes), "fail": arguments.fail}
-    if isinstance(arguments, Sim):
-        nodes["simulator"] = source | files | {"seed": arguments.seed}
-    elif paced:
-        nodes["player"] = source | {"input": arguments.input, "calibration": arguments.calibration}
+    if isinstance(arguments, Drone):
+        nodes["supervisor"]["when_ready"] = "wait"
+        if autopilot:
+            nodes["link"] |= {"url": autopilot, "calibrate": arguments.calibrate}
+    elif isinstance(arguments, Sim):
+        nodes["supervisor"].setdefault("when_ready", "start")
+        simulator = files | {"seed": arguments.seed, "fail": arguments.fail, "autopilot": autopilot}
+        if autopilot:
+            simulator["address"], nodes["link"]["url"] = rehearsal(autopilot)
+        nodes = _paced_by(nodes, "simulator", simulator)
+    elif isinstance(arguments, Replay):
+        nodes["supervisor"].setdefault("when_ready", "hold")
+        player = {"input": arguments.input, "calibration": arguments.calibration, "fail": arguments.fail}
+        nodes = {name: values | {"use_sim_time": True} for name, values in nodes.items()}
+        nodes = _paced_by(nodes, "player", player) if arguments.input else nodes
     return nodes
 
 
-def _remappings(arguments: Drone) -> list[str]:
-    rules = {LEFT_IMAGE: arguments.left_image, RIGHT_IMAGE: arguments.right_image, IMU: arguments.imu}
+def _paced_by(nodes: _Nodes, source: str, values: dict[str, Any]) -> _Nodes:
+    followers = {name: own | {"use_sim_time": True, "paced": True} for name, own in nodes.items()}
+    return followers | {source: values | {"waits_for": ",".join(nodes)}}
+
+
+def _remappings(arguments: _Launch) -> list[str]:
+    imu = "autopilot/imu" if arguments.imu == "autopilot" else arguments.imu
+    rules = {LEFT_IMAGE: arguments.left_image, RIGHT_IMAGE: arguments.right_image, IMU: imu}
     for info, image in ((LEFT_INFO, LEFT_IMAGE), (RIGHT_INFO, RIGHT_IMAGE)):
         rules[info] = re.sub(r"[^/]*$", "camera_info", rules[image], count=1)
     if namespace := arguments.namespace.strip("/"):
@@ -114,7 +151,7 @@ def _remappings(arguments: Drone) -> list[str]:
 def _groups(text: str, nodes: list[str]) -> list[list[str]]:
     groups = [group.split("+") for group in text.split(",") if group]
     grouped = [name for group in groups for name in group]
-    allowed = [name for name in nodes if name in STAGES and name != "supervisor"]
+    allowed = [name for name in nodes if name in STAGES and name not in ("supervisor", "link")]
     for name in grouped:
         if name not in allowed or grouped.count(name) > 1:
             raise InputError(f"groups: '{name}' is not one of {', '.join(allowed)}, or is named twice")

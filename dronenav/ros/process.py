@@ -1,5 +1,7 @@
 """One process of the ROS graph: it hosts the nodes that it is told to."""
 
+import argparse
+import gc
 import os
 import signal
 from collections.abc import Mapping, Sequence
@@ -39,18 +41,35 @@ def require_ros() -> None:
         raise InputError(f"this needs ROS 2 and dronenav's colcon build to be sourced: {error}") from error
 
 
+def add_network_option(parser: argparse.ArgumentParser) -> None:
+    reach = "open lets anyone on the network see and command the nodes (default: loopback)"
+    parser.add_argument("--network", choices=["loopback", "open"], default="loopback", help=reach)
+
+
+def prepare_ros(network: str) -> None:
+    """An open network leaves DDS as the user's environment sets it."""
+    if network != "open":
+        os.environ.update(loopback_environment())
+    require_ros()
+
+
+def catch_signals() -> list[int]:
+    """From now on a signal only adds to this list, so that no message is left half written."""
+    signals: list[int] = []
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, lambda number, _: signals.append(number))
+    return signals
+
+
 def host(parameters: Mapping[str, Mapping[str, Any]], ros_arguments: Sequence[str]) -> int:
     """Run the nodes that `parameters` names until a signal, or until one is done. Gives the exit status."""
-    os.environ.update(loopback_environment())
-    require_ros()
     import rclpy
     from rclpy.executors import SingleThreadedExecutor
     from rclpy.signals import SignalHandlerOptions
 
-    # A signal only raises a flag, so that no message is left half written.
-    signals: list[int] = []
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, lambda number, _: signals.append(number))
+    if "supervisor" in parameters and len(parameters) > 1:
+        raise InputError("the supervisor always has a process of its own")
+    signals = catch_signals()
     rclpy.init(args=["dronenav", *ros_arguments], signal_handler_options=SignalHandlerOptions.NO)
     executor, nodes = SingleThreadedExecutor(), []
     try:
@@ -59,6 +78,7 @@ def host(parameters: Mapping[str, Mapping[str, Any]], ros_arguments: Sequence[st
             nodes.append(node_class(name, values))
             nodes[-1].begin()
             executor.add_node(nodes[-1])
+        gc.freeze()  # A full collection of all that was imported would stall the node for tens of milliseconds.
         while not signals and all(node.exit_status is None for node in nodes):
             executor.spin_once(timeout_sec=0.2)
     finally:

@@ -27,7 +27,7 @@ class SourceNode(Node, ABC):
     """It never runs faster than real time."""
 
     def __init__(self, name: str, values: Values) -> None:
-        super().__init__(name, values)
+        super().__init__(name, values, live=False)
         self._followers = dict.fromkeys(filter(None, self.declare(_Followers).waits_for.split(",")), -1)
         self._time = 0
         self._not_before: float | None = None

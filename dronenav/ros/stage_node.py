@@ -30,7 +30,7 @@ class StageNode(Node):
         for service in row.services:
             self.create_service(Trigger, service, partial(self._serve, getattr(stage, service)))
         if row.tick_hz:
-            self.create_timer(1 / row.tick_hz, lambda: self._call(stage.tick, self.now))
+            self.every(1 / row.tick_hz, lambda: self._call(stage.tick, self.now))
         if "/tf" in row.outputs:
             from dronenav.ros.frames import static_transforms  # It needs OpenCV, which the supervisor goes without.
 

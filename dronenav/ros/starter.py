@@ -1,31 +1,31 @@
 """Runs a plan where `launch_ros` is not installed."""
 
-import signal
 import subprocess
 import sys
 import time
 from collections.abc import Sequence
 
-from dronenav.ros.plans import Process
+from dronenav.ros.plans import REFUSED, Plan
+from dronenav.ros.process import catch_signals
 
 _GRACE = 10.0
 
 
-def start(processes: Sequence[Process]) -> int:
+def start(plan: Plan) -> int:
     """Gives the status of the process that ended the launch, or 0 after Ctrl-C."""
-    signals: list[int] = []
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, lambda number, _: signals.append(number))
-    running = {subprocess.Popen(process.command): process for process in processes}
+    if plan.check and (status := subprocess.call(plan.check)):
+        return status
+    signals = catch_signals()
+    running = {subprocess.Popen(command): name for name, command in plan.processes.items()}
     try:
         while not signals:
-            for child, process in list(running.items()):
+            for child, name in list(running.items()):
                 if child.poll() is None or signals:
                     continue
                 del running[child]
-                if child.returncode not in (0, 2):
-                    print(f"dronenav: {process.name} ended with status {child.returncode}", file=sys.stderr)
-                if process.ends_launch or not running:
+                if plan.live or child.returncode not in (0, 1, REFUSED):
+                    print(f"dronenav: {name} ended with status {child.returncode}", file=sys.stderr)
+                if plan.ends_with(child.returncode) or not running:
                     return child.returncode if child.returncode >= 0 else 1
             time.sleep(0.05)
         return 0

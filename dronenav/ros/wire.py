@@ -53,6 +53,10 @@ def quaternion(rotation: Array) -> Any:
     return make("geometry_msgs/Quaternion", *quaternion_from_rotation(rotation).tolist())
 
 
+def pose(ours: Pose) -> Any:
+    return make("geometry_msgs/Pose", make("geometry_msgs/Point", *ours.position.tolist()), quaternion(ours.rotation))
+
+
 def read_stamp(header: Any) -> int:
     return int(header.stamp.sec) * SECOND + int(header.stamp.nanosec)
 

@@ -1,17 +1,22 @@
-"""The `supervisor` stage: the controller proposes, and this decides."""
+"""The `supervisor` stage: the controller proposes, and this decides. docs/safety.md has its rules as a table."""
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 
+from dronenav.core.course import Course, Task
+from dronenav.core.geofence import Geofence
 from dronenav.core.messages import (
     SECOND,
+    AutopilotStatus,
     BodyRateCommand,
+    DepthStatus,
     FlightState,
-    ImuSample,
+    GateDetections,
+    Goal,
     Message,
     Odometry,
     Reply,
@@ -23,133 +28,245 @@ from dronenav.core.rig import Rig
 from dronenav.core.schema import Schema, setting
 from dronenav.core.vehicle import Vehicle
 from dronenav.geometry.arrays import Array
-from dronenav.geometry.pose import GRAVITY, UP, Pose
-from dronenav.geometry.rotations import rotation_from_vector
-from dronenav.safety.position_control import PositionHold, rates_towards
+from dronenav.safety.ground import GroundDetector
+from dronenav.safety.manoeuvres import Manoeuvres
+from dronenav.safety.reckoning import Reckoning
+from dronenav.safety.watchdog import Watchdog
 
+WAITING, TAKING_OFF, HOLDING, TASK, LANDING, DESCENDING, RELEASED = FlightState
 _STATUS_PERIOD = nanoseconds(0.2)
-_DESCENT_THRUST = 0.9 * GRAVITY
-_MAX_DISTANCE, _MAX_SPEED = 1e5, 100.0
+_SETTLING_TIME = nanoseconds(0.5)
+_POSE_LOST_AFTER = nanoseconds(0.3)
+_STALLED_AFTER = nanoseconds(0.1)
+_TAKE_OFF_TIME = nanoseconds(6.0)
 _MAX_YAW_STDDEV = math.radians(3)
+_PAD_RADIUS = 0.8
+_LOWEST_GOAL = 0.3
 
 
 class Supervisor:
     @dataclass(frozen=True)
     class Parameters(Schema):
         when_ready: Literal["wait", "start", "hold"] = setting(
-            "wait", "What it does unasked, once it can. Simulation starts and replay holds."
+            "wait", "What it does unasked. A simulation starts, once; a replay holds, with no autopilot."
         )
-        timeout: float = setting(0.1, "Seconds after which a pose, IMU sample or proposal is stale.", gt=0, le=1)
-        settling_time: float = setting(0.5, "Seconds of good poses before a task may start.", ge=0)
+        timeout: float = setting(0.04, "Seconds after which a pose or a proposal is stale.", ge=0.025, le=0.05)
+        image_timeout: float = setting(0.4, "Seconds after which depth or gate detections are stale.", gt=0, le=2)
+        thrust_limit: float = setting(1.0, "The share of the vehicle's thrust that may be used.", gt=0, le=1)
+        rate_limit: float = setting(1.0, "The share of the vehicle's body rates that may be used.", ge=0.1, le=1)
+        take_off_height: float = setting(1.2, "Metres above the ground that it stood on.", ge=0.3)
 
-    def __init__(self, parameters: Parameters, vehicle: Vehicle, rig: Rig) -> None:
-        self._parameters, self._vehicle, self._rig = parameters, vehicle, rig
-        self._state, self._reason = FlightState.WAITING, ""
-        self._status: SupervisorStatus | None = None
-        self._odometry: Odometry | None = None
-        self._imu: ImuSample | None = None
-        self._proposal: BodyRateCommand | None = None
-        self._hold: PositionHold | None = None
-        self._attitude = np.eye(3)
-        self._settled_at = self._last_tick = 0
-        # Load the compiled maths now, and not when a fault first calls for it.
-        at_rest = Odometry(0, Pose(), np.zeros(3), np.zeros(3))
-        PositionHold(vehicle, at_rest).command(at_rest, 0.0)
+    def __init__(self, parameters: Parameters, vehicle: Vehicle, rig: Rig, course: Course) -> None:
+        self._parameters, self._course, self._fence = parameters, course, Geofence(course)
+        self._max_thrust = vehicle.limited_thrust(parameters.thrust_limit)
+        self._max_rates = parameters.rate_limit * np.array(vehicle.max_body_rates)
+        self._reckoning, self._ground = Reckoning(rig, nanoseconds(parameters.timeout)), GroundDetector()
+        self._watchdog = Watchdog(nanoseconds(parameters.timeout), nanoseconds(parameters.image_timeout))
+        self._manoeuvres = Manoeuvres(vehicle, self._max_thrust)
+        self.on_imu, self.on_bias = self._reckoning.on_imu, self._reckoning.on_bias
+        self.on_odometry, self.on_autopilot_imu = self._reckoning.on_odometry, self._reckoning.on_autopilot_imu
+        self.on_report = self._watchdog.add
 
-    def on_odometry(self, odometry: Odometry) -> None:
-        pose = odometry.pose
-        plausible = math.hypot(*pose.position) < _MAX_DISTANCE and math.hypot(*odometry.velocity) < _MAX_SPEED
-        if plausible and np.isfinite(pose.rotation).all():
-            located = odometry.pose_covariance[5, 5] < _MAX_YAW_STDDEV**2
-            if not (located and self._fresh(self._odometry, odometry.stamp)):
-                self._settled_at = odometry.stamp + nanoseconds(self._parameters.settling_time)
-            self._odometry, self._attitude = odometry, pose.rotation
-
-    def on_imu(self, sample: ImuSample) -> None:
-        """Carries the attitude on from the last pose, in case no other comes."""
-        if not np.isfinite(sample.angular_velocity).all():
-            return
-        previous, self._imu = self._imu, sample
-        if previous and self._odometry and sample.stamp > self._odometry.stamp:
-            seconds = (sample.stamp - max(previous.stamp, self._odometry.stamp)) / SECOND
-            rates = self._rig.base_from_imu.rotation @ sample.angular_velocity
-            self._attitude = self._attitude @ rotation_from_vector(seconds * rates)
-
-    def on_proposal(self, proposal: BodyRateCommand) -> None:
-        if np.isfinite([proposal.thrust, *proposal.body_rates]).all():
-            self._proposal = proposal
-
-    def on_finished(self, _: TaskFinished) -> None:
-        if self._state is FlightState.TASK:
-            self._enter(FlightState.HOLDING, "the task is finished")
+        self._status = self._announced = SupervisorStatus(0, WAITING, "")
+        self._goal = np.array(course.goal) if course.goal else None
+        self._started = False
+        """Set by `start`, and cleared by every fault, take-over and landing. Goals are flown only while it is."""
+        self._starts_itself = parameters.when_ready == "start"
+        self._replaying = self._ground.airborne = parameters.when_ready == "hold"
+        self._now = self._unsettled_at = self._announced_at = 0
 
     def start(self, now: int) -> Reply:
-        """Hand over to the controller."""
-        if self._state is not FlightState.WAITING:
-            return Reply(False, "a task starts only from the pad")
+        """Take off if need be, and run the task. A race launches straight from the pad."""
         if obstacle := self._obstacle_to_start(now):
             return Reply(False, obstacle)
-        return self._enter(FlightState.TASK, "started")
+        self._started, self._starts_itself = True, False
+        if self._course.task is Task.RACE or self._ground.airborne:
+            return self._begin_task()
+        self._manoeuvres.height = min(self._position[2] + self._parameters.take_off_height, self._fence.ceiling)
+        return self._enter(TAKING_OFF, "started")
 
-    def hold(self, now: int) -> Reply:
+    def hold(self, _: int) -> Reply:
         """Stop, and stay there."""
-        if not self._fresh(self._odometry, now):
-            return Reply(False, "there is no valid pose")
-        return self._enter(FlightState.HOLDING, "asked to hold")
+        return self._obstacle_to_steer() or self._enter(HOLDING, "asked to hold")
+
+    def land(self, _: int) -> Reply:
+        """Land on the spot. `hold` can still stop it."""
+        return self._obstacle_to_steer() or self._interrupt(LANDING, "asked to land")
+
+    def abort(self, _: int) -> Reply:
+        """Come down, with or without a pose. Only the pilot can stop it."""
+        if self._status.state in (WAITING, RELEASED):
+            return Reply(False, "dronenav is not flying the drone")
+        return self._interrupt(DESCENDING, "aborted")
+
+    def on_finished(self, _: TaskFinished) -> None:
+        if self._status.state is TASK:
+            self._goal = None if self._status.task is Task.GOAL else self._goal
+            self._enter(HOLDING, "the task is finished")
+
+    def on_goal(self, goal: Goal) -> None:
+        """rviz puts its goals on the ground, which stands for the present height."""
+        state, position = self._status.state, goal.position.copy()
+        if not (self._started and state in (TAKING_OFF, HOLDING, TASK)) or self._status.task is Task.RACE:
+            self._say("goal refused: goals are taken after start, and not during a race")
+            return
+        if position[2] == 0:
+            position[2] = self._manoeuvres.height if state is TAKING_OFF else self._position[2]
+        if goal.frame != "map" or not self._fence.contains(position) or position[2] < _LOWEST_GOAL:
+            self._say("goal refused: it must be in the frame 'map', inside the geofence and above the ground")
+            return
+        self._goal = position
+        if state is not TAKING_OFF:
+            self._enter(TASK, "going to a goal", Task.GOAL)
 
     def tick(self, now: int) -> Iterator[Message]:
-        self._decide(now)
-        status = self._status
-        changed = status is None or (status.state, status.reason) != (self._state, self._reason)
-        if changed or (status and now - status.stamp >= _STATUS_PERIOD):
-            self._status = SupervisorStatus(now, self._state, self._reason)
-            yield self._status
-        if command := self._command(now):
+        elapsed, self._now = now - self._now, now
+        dt = min(abs(elapsed), _STALLED_AFTER) / SECOND
+        was_airborne = self._ground.airborne
+        self._sense(now, dt)
+        self._decide(now, stalled=abs(elapsed) > _STALLED_AFTER, landed=was_airborne and not self._ground.airborne)
+
+        if self._status is not self._announced or now - self._announced_at >= _STATUS_PERIOD:
+            self._announced, self._announced_at = self._status, now
+            yield replace(self._status, stamp=now)
+        if command := self._command(now, dt):
             thrust, rates = command
-            limit = np.array(self._vehicle.max_body_rates)
-            yield BodyRateCommand(now, min(max(thrust, 0.0), self._vehicle.max_thrust), rates.clip(-limit, limit))
-        self._last_tick = now
+            yield BodyRateCommand(
+                now, min(max(thrust, 0.0), self._max_thrust), rates.clip(-self._max_rates, self._max_rates)
+            )
 
-    def _decide(self, now: int) -> None:
-        if self._state is FlightState.WAITING:
-            self._reason = self._obstacle_to_start(now) or "ready to start"
-            if self._parameters.when_ready != "wait":
-                getattr(self, self._parameters.when_ready)(now)
-        elif not self._fresh(self._odometry, now):
-            if self._fresh(self._imu, now):
-                self._enter(FlightState.DESCENDING, "the pose is lost")
-            else:
-                self._enter(FlightState.RELEASED, "the IMU is silent")
-        elif self._state in (FlightState.DESCENDING, FlightState.RELEASED):
-            self._enter(FlightState.HOLDING, "the pose is back")
-        elif self._state is FlightState.TASK and not self._fresh(self._proposal, now):
-            self._enter(FlightState.HOLDING, "the controller gives no fresh, finite command")
+    def _sense(self, now: int, dt: float) -> None:
+        reckoning = self._reckoning
+        reckoning.update(now, self._ground.airborne)
+        if autopilot := self._watchdog.fresh(AutopilotStatus, now):
+            self._ground.update(autopilot, reckoning.reading, reckoning.state, dt)
+        needs_gates = self._course.task is Task.RACE
+        if not reckoning.state or reckoning.blind_for or (needs_gates and not _is_located(reckoning.state)):
+            self._unsettled_at = now
 
-    def _command(self, now: int) -> tuple[float, Array] | None:
-        if self._state is FlightState.WAITING:
-            return 0.0, np.zeros(3)
-        if self._state is FlightState.TASK and self._proposal:
-            return self._proposal.thrust, self._proposal.body_rates
-        if self._state is FlightState.HOLDING and self._odometry:
-            self._hold = self._hold or PositionHold(self._vehicle, self._odometry)
-            return self._hold.command(self._odometry, min((now - self._last_tick) / SECOND, self._parameters.timeout))
-        if self._state is FlightState.DESCENDING:
-            return _DESCENT_THRUST * self._attitude[2, 2], rates_towards(self._attitude, UP)
-        return None
+    def _decide(self, now: int, stalled: bool, landed: bool) -> None:
+        """The rules, most urgent first."""
+        state, reckoning = self._status.state, self._reckoning
+        autopilot, odometry = self._watchdog.fresh(AutopilotStatus, now), reckoning.state
+        if absence := self._why_not_in_control(now):
+            self._interrupt(WAITING, absence)
+        elif landed and state is not WAITING:
+            self._interrupt(WAITING, "landed")
+        elif state is WAITING and (not self._ground.airborne or (self._replaying and odometry is None)):
+            self._say(self._obstacle_to_start(now) or "ready to start")
+            if self._starts_itself:
+                self.start(now)
+        elif odometry is None:
+            self._interrupt(RELEASED, "no IMU is left to fly on")
+        elif reckoning.imus_disagree or reckoning.blind_for > _POSE_LOST_AFTER:
+            if state is not DESCENDING:
+                self._interrupt(DESCENDING, "the IMUs disagree" if reckoning.imus_disagree else "the pose is lost")
+        elif state in (WAITING, RELEASED):
+            self._interrupt(HOLDING, "engaged in the air")
+        elif state in (LANDING, DESCENDING):
+            pass
+        elif autopilot and autopilot.battery_low:
+            self._interrupt(LANDING, "the battery is low")
+        elif state is TAKING_OFF:
+            self._watch_take_off(now)
+        elif state is TASK and (fault := "the supervisor stalled" if stalled else self._task_fault(now, odometry)):
+            self._interrupt(HOLDING, fault)
 
-    def _obstacle_to_start(self, now: int) -> str:
-        if not self._fresh(self._odometry, now):
-            return "there is no valid pose"
-        if not self._fresh(self._proposal, now):
-            return "the controller is silent"
-        if self._odometry and self._odometry.stamp <= self._settled_at:
-            return "the pose has not settled on the course; is a gate in view?"
+    def _watch_take_off(self, now: int) -> None:
+        if self._position[2] > self._manoeuvres.height - 0.1:
+            self._begin_task()
+        elif now - self._status.stamp > _TAKE_OFF_TIME:
+            self._interrupt(LANDING, "the take-off does not reach its height")
+
+    def _task_fault(self, now: int, odometry: Odometry) -> str:
+        if self._reckoning.blind_for:
+            return "the pose is stale"
+        if not self._watchdog.fresh(BodyRateCommand, now):
+            return "the controller gives no fresh, finite command"
+        if self._status.task is Task.RACE and not self._watchdog.fresh(GateDetections, now):
+            return "the gate detector is silent"
+        if self._status.task is not Task.RACE and not self._watchdog.fresh(DepthStatus, now):
+            return "there is no depth"
+        if not self._fence.contains(self._manoeuvres.stopping_point(odometry)):
+            return "it could not stop inside the geofence"
         return ""
 
-    def _fresh(self, message: Message | None, now: int) -> bool:
-        """A stamp from the future is as wrong as an old one."""
-        return message is not None and abs(now - message.stamp) <= nanoseconds(self._parameters.timeout)
+    def _command(self, now: int, dt: float) -> tuple[float, Array] | None:
+        state, odometry = self._status.state, self._reckoning.state
+        if not self._ground.airborne and state not in (TAKING_OFF, TASK):
+            self._manoeuvres.forget_disturbance()
+            return 0.0, np.zeros(3)
+        # A proposal from before the task began was made for no task.
+        if state is TASK and (proposal := self._watchdog.fresh(BodyRateCommand, now)):
+            if proposal.stamp > self._status.stamp or self._ground.airborne:
+                return proposal.thrust, proposal.body_rates
+            return 0.0, np.zeros(3)
+        if odometry is None or (state is WAITING and self._reckoning.blind_for > _POSE_LOST_AFTER):
+            return None
+        return self._manoeuvres.command(state, odometry, dt)
 
-    def _enter(self, state: FlightState, reason: str) -> Reply:
-        self._state, self._reason, self._hold = state, reason, None
+    def _why_not_in_control(self, now: int) -> str:
+        autopilot = self._watchdog.fresh(AutopilotStatus, now)
+        if self._replaying or (autopilot and autopilot.armed and autopilot.engaged):
+            return ""
+        if autopilot is None:
+            return "the autopilot is not heard"
+        return autopilot.fault or ("the pilot or a failsafe has control" if autopilot.armed else "not armed")
+
+    def _obstacle_to_start(self, now: int) -> str:
+        autopilot, racing = self._watchdog.fresh(AutopilotStatus, now), self._course.task is Task.RACE
+        if autopilot is None or self._why_not_in_control(now) or autopilot.fault:
+            return self._why_not_in_control(now) or (autopilot.fault if autopilot else "a replay starts no task")
+        from_pad = not self._ground.airborne and math.dist(self._position, self._course.start.position) < _PAD_RADIUS
+        obstacles = {
+            f"it is {self._status.state.value}": self._status.state not in (WAITING, HOLDING),
+            "the battery is low": autopilot.battery_low,
+            "the two IMUs disagree; is the mount right?": self._reckoning.imus_disagree,
+            "there is no valid pose": self._reckoning.blind_for,
+            "the controller is silent": not self._watchdog.fresh(BodyRateCommand, now),
+            "there is no depth": not self._watchdog.fresh(DepthStatus, now),
+            "the gate detector is silent": not self._watchdog.fresh(GateDetections, now),
+            "the pose has not settled" + racing * "; is a gate in view?": now - self._unsettled_at < _SETTLING_TIME,
+            "it is outside the geofence": not self._fence.contains(self._position),
+            "a race starts from the course's pad": racing and not from_pad,
+            "a race needs the vehicle's full thrust and rates": racing
+            and min(self._parameters.thrust_limit, self._parameters.rate_limit) < 1,
+        }
+        return next((obstacle for obstacle, applies in obstacles.items() if applies), "")
+
+    def _obstacle_to_steer(self) -> Reply | None:
+        state = self._status.state
+        return (
+            Reply(False, f"it is {state.value}: {self._status.reason}")
+            if state in (WAITING, DESCENDING, RELEASED)
+            else None
+        )
+
+    def _begin_task(self) -> Reply:
+        task = Task.GOAL if self._goal is not None and self._course.task is not Task.RACE else self._course.task
+        if task is Task.NONE or (task is Task.GOAL and self._goal is None):
+            return self._enter(HOLDING, "waiting for a goal")
+        return self._enter(TASK, "started", task)
+
+    @property
+    def _position(self) -> Array:
+        return self._reckoning.state.pose.position if self._reckoning.state else np.full(3, np.nan)
+
+    def _interrupt(self, state: FlightState, reason: str) -> Reply:
+        self._started = False
+        return self._say(reason) if state is self._status.state else self._enter(state, reason)
+
+    def _enter(self, state: FlightState, reason: str, task: Task = Task.NONE) -> Reply:
+        goal = self._goal if task is Task.GOAL and self._goal is not None else np.zeros(3)
+        self._status = SupervisorStatus(self._now, state, reason, task, goal)
+        self._manoeuvres.restart()
         return Reply(True, reason)
+
+    def _say(self, reason: str) -> Reply:
+        if reason != self._status.reason:
+            self._status = replace(self._status, reason=reason)
+        return Reply(True, reason)
+
+
+def _is_located(odometry: Odometry) -> bool:
+    return bool(odometry.pose_covariance[5, 5] < _MAX_YAW_STDDEV**2)

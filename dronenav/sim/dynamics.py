@@ -17,6 +17,7 @@ MAX_START_OFFSET, MAX_START_YAW = 0.3, math.radians(10)
 # The rate loop asks for an angular acceleration of RATE_GAIN x the error, less RATE_DAMPING x the present one.
 RATE_GAIN = (40.0, 40.0, 10.0)
 RATE_DAMPING = 0.7
+_LEG_TIME = 0.02  # In which the legs take up the speed of a landing.
 
 QUADROTOR = np.dtype(
     [
@@ -27,7 +28,7 @@ QUADROTOR = np.dtype(
         ("rotor_speeds", "f8", 4),  # As shares of full speed.
         ("acceleration", "f8", 3),
         ("angular_acceleration", "f8", 3),
-        ("on_pad", "i8"),
+        ("resting", "i8"),
         ("mass", "f8"),
         ("inertia", "f8", 3),
         ("max_rates", "f8", 3),
@@ -64,7 +65,7 @@ def draw_quadrotors(vehicle: Vehicle, start: Place, count: int, rng: np.random.G
     quadrotors.position = start.position + _level_vectors(MAX_START_OFFSET, count, rng)
     yaws = math.radians(start.yaw_deg) + rng.uniform(-MAX_START_YAW, MAX_START_YAW, count)
     quadrotors.rotation = [rotation_from_yaw(yaw) for yaw in yaws]
-    quadrotors.on_pad = True
+    quadrotors.resting = True
     return quadrotors
 
 
@@ -88,7 +89,7 @@ def step(quadrotor: Quadrotor, thrust: float, body_rates: Array, dt: float) -> N
     """Advance by `dt` under a command of thrust in m/s² and body rates."""
     q = quadrotor
     _spin_rotors(q, thrust, body_rates, dt)
-    if not q.on_pad:
+    if not q.resting:
         _turn(q, dt)
     _move(q, dt)
 
@@ -158,11 +159,11 @@ def _move(q: Quadrotor, dt: float) -> None:
         q.drag[1] * _dot(q.rotation[:, 1], air),
         q.drag[2] * _dot(q.rotation[:, 2], air) + _dot(q.wrench_from_throttles[0], _throttles(q)),
     )
-    if q.on_pad and _dot(q.rotation[2], force) <= q.mass * GRAVITY:
-        return
-    q.on_pad = False
+    q.resting = q.resting and _dot(q.rotation[2], force) <= q.mass * GRAVITY
     for axis in range(3):
         acceleration = _dot(q.rotation[axis], force) / q.mass - (GRAVITY if axis == 2 else 0.0)
+        if q.resting:
+            acceleration, q.rates[axis], q.angular_acceleration[axis] = -q.velocity[axis] / _LEG_TIME, 0.0, 0.0
         gain = (q.acceleration[axis] + acceleration) / 2 * dt
         q.position[axis] += (q.velocity[axis] + gain / 2) * dt
         q.velocity[axis] += gain

@@ -1,4 +1,4 @@
-"""What a racing drone must not touch: the gates' frames, its own pad, and the hall around them."""
+"""What a drone must not touch: the gates' frames, the trees, its own pad, and the hall around them."""
 
 import math
 from typing import NamedTuple
@@ -10,23 +10,21 @@ from dronenav.geometry.arrays import Array, compiled
 
 GATE_THICKNESS = 0.05
 PAD_WIDTH = 0.4
-_ROOM_AROUND_GATES = np.array([5.0, 5.0, 3.5])
 
 
 class Hall(NamedTuple):
     gates: Array
     half_opening: float
     half_outer: float
+    trees: Array
     low: Array
     high: Array
     """With `low`, the corners of the free space."""
 
 
 def hall_around(course: Course) -> Hall:
-    places = np.array([place.position for place in (course.start, *course.gates)])
-    low, high = places.min(axis=0) - _ROOM_AROUND_GATES, places.max(axis=0) + _ROOM_AROUND_GATES
-    low[2] = 0.0
-    return Hall(course.gate_table, course.gate_size.opening / 2, course.gate_size.outer / 2, low, high)
+    size, trees = course.gate_size, np.array(course.trees, float).reshape(-1, 3)
+    return Hall(course.gate_table, size.opening / 2, size.outer / 2, trees, *course.free_space)
 
 
 @compiled
@@ -43,10 +41,18 @@ def distance_to_gates(hall: Hall, position: Array) -> float:
 
 @compiled
 def distance_to_walls(hall: Hall, position: Array) -> float:
-    """The floor and the ceiling count too."""
-    nearest = math.inf
-    for axis in range(3):
+    """The ceiling counts too, and the floor does not."""
+    nearest = hall.high[2] - position[2]
+    for axis in range(2):
         nearest = min(nearest, position[axis] - hall.low[axis], hall.high[axis] - position[axis])
+    return nearest
+
+
+@compiled
+def distance_to_trees(hall: Hall, position: Array) -> float:
+    nearest = math.inf
+    for x, y, radius in hall.trees:
+        nearest = min(nearest, math.hypot(position[0] - x, position[1] - y) - radius)
     return nearest
 
 
@@ -54,4 +60,4 @@ def distance_to_walls(hall: Hall, position: Array) -> float:
 def sinks_into_pad(start: Array, position: Array) -> bool:
     """Whether the vehicle is over its pad, and lower than it stood there."""
     over = max(abs(position[0] - start[0]), abs(position[1] - start[1])) < PAD_WIDTH
-    return over and position[2] < start[2] - 0.01
+    return over and position[2] < start[2] - 0.002

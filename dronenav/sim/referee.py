@@ -1,27 +1,39 @@
-"""Times a race and calls its crashes, from the truth."""
+"""Judges a flight from the truth: its task, its times, its landing and its crashes."""
 
+import math
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from dronenav.core.course import Course, crossing_offset
+from dronenav.core.course import Course, Task, crossing_offset
 from dronenav.geometry.arrays import Array, compiled
-from dronenav.sim.hall import Hall, distance_to_gates, distance_to_walls, hall_around, sinks_into_pad
+from dronenav.sim.hall import (
+    Hall,
+    distance_to_gates,
+    distance_to_trees,
+    distance_to_walls,
+    hall_around,
+    sinks_into_pad,
+)
 
 SPOOL_UP = 0.1
 FIRST_MOTION = 0.01
+MAX_TOUCHDOWN_SPEED, MAX_TOUCHDOWN_TILT = 1.5, math.radians(30)
 PATIENCE = 10.0
-"""Seconds that it waits for the launch, and then for each gate."""
-_CRASHES = ("", "hit a gate", "hit the floor, a wall or the ceiling", "fell back onto the pad")
+"""Seconds that it waits for the launch, and then for each gate or each metre towards the goal."""
+_GOAL_RADIUS, _GOAL_RADIUS_PER_METRE, _MAX_GOAL_RADIUS = 0.7, 0.2, 5.0  # No sensor shows the start's yaw error.
+_NOTHING, _GROUND, _GATE, _TREE, _WALL = range(5)
+_OBSTACLES = {_GROUND: "the ground", _GATE: "a gate", _TREE: "a tree", _WALL: "a wall or the ceiling"}
 
 
 @dataclass
-class RaceResult:
+class Result:
     finished: bool = False
     failure: str = ""
-    """Why it did not finish, or what it hit in the second after it had."""
+    """Why it did not finish, or what it hit after it had."""
     gates_passed: int = 0
     race_s: float | None = None
+    """The time that the task took."""
     laps_s: list[float] = field(default_factory=list)
     """Flying laps, from the first gate to the first gate."""
 
@@ -29,59 +41,90 @@ class RaceResult:
         laps = f"; laps {', '.join(f'{lap:.2f}' for lap in self.laps_s)} s" if self.laps_s else ""
         if self.finished:
             return f"finished in {self.race_s:.2f} s{laps}" + (f"; then {self.failure}" if self.failure else "")
-        return f"{self.failure} after {self.gates_passed} gates{laps}"
+        return self.failure + (f" after {self.gates_passed} gates" if self.gates_passed else "") + laps
 
 
 class Referee:
     def __init__(self, course: Course, radius: float, start: Array) -> None:
-        self.result = RaceResult()
-        self.crashed = False
+        self.result = Result()
+        self.crash = ""
+        self.touchdown_speed: float | None = None
+        """Of the last time that it met the ground."""
         self._course, self._hall, self._radius, self._start = course, hall_around(course), radius, start
         self._launch: float | None = None
         self._last_progress = self._lap_start = 0.0
+        self._nearest_to_goal = math.inf
 
     @property
     def decided(self) -> bool:
         return self.result.finished or bool(self.result.failure)
 
-    def watch(self, times: Array, path: Array) -> None:
-        """Take the next stretch of the flight. It begins with the point that the last one ended with."""
+    def watch(self, times: Array, path: Array, uprightness: float = 1.0) -> bool:
+        """Take the next stretch in the air, from where the last one ended. True if it ends in a landing."""
         if self._launch is None:
             moved = np.linalg.norm(path - self._start, axis=1) >= FIRST_MOTION
             if moved.any():
                 self._launch = self._last_progress = float(times[moved.argmax()]) - SPOOL_UP
-        gate = self.result.gates_passed % len(self._course.gates)
-        passage, crash = _examine(self._hall, self._radius, self._start, gate, path)
-        if passage and not self.decided:
-            self._pass(gate, float(times[passage]))
-        if crash and self._launch is not None:
-            self.crashed = True
-            self.result.failure = self.result.failure or _CRASHES[crash]
-        elif not self.decided and times[-1] - self._last_progress > PATIENCE:
-            self.result.failure = "did not launch" if self._launch is None else f"did not pass gate {gate + 1}"
+        gate = self.result.gates_passed % max(len(self._course.gates), 1)
+        passage, contact = _examine(self._hall, self._radius, self._start, gate, path)
+        if self._launch is not None and not self.decided:
+            self._follow_task(gate, float(times[passage or -1]), bool(passage), path[-1])
 
-    def _pass(self, gate: int, time: float) -> None:
-        result, self._last_progress = self.result, time
-        if gate == 0:
-            if result.gates_passed:
-                result.laps_s.append(round(time - self._lap_start, 3))
-            self._lap_start = time
-        result.gates_passed += 1
-        if result.gates_passed == self._course.passages:
-            result.finished, result.race_s = True, round(time - (self._launch or 0.0), 3)
+        landed, obstacle = False, _OBSTACLES.get(contact)
+        if contact == _GROUND:
+            self.touchdown_speed = math.dist(path[-1], path[-2]) / float(times[-1] - times[-2])
+            landed = self.touchdown_speed < MAX_TOUCHDOWN_SPEED and uprightness > math.cos(MAX_TOUCHDOWN_TILT)
+            obstacle = f"the ground at {self.touchdown_speed:.1f} m/s"
+        if obstacle and not landed:
+            self.crash = f"hit {obstacle}"
+            self.result.failure = self.result.failure or self.crash
+        elif landed and self._launch is not None and not self.decided:
+            self.result.failure = "landed"
+        return landed
+
+    def wait(self, time: float) -> None:
+        if self.decided or time - self._last_progress < PATIENCE:
+            return
+        if self._launch is None:
+            self.result.failure = "did not launch"
+        elif self._course.gates:
+            self.result.failure = f"did not pass gate {self.result.gates_passed % len(self._course.gates) + 1}"
+        elif self._course.goal:
+            self.result.failure = f"stopped {self._nearest_to_goal:.1f} m from the goal"
+
+    def _follow_task(self, gate: int, time: float, passed: bool, position: Array) -> None:
+        course, result, elapsed = self._course, self.result, time - (self._launch or 0.0)
+        if course.task is Task.RACE and passed:
+            if gate == 0:
+                result.laps_s += [round(time - self._lap_start, 3)] * (result.gates_passed > 0)
+                self._lap_start = time
+            result.gates_passed += 1
+            self._last_progress, result.finished = time, result.gates_passed == course.passages
+        elif course.goal:
+            distance = math.dist(position, course.goal)
+            if distance < self._nearest_to_goal - 1:
+                self._nearest_to_goal, self._last_progress = distance, time
+            radius = _GOAL_RADIUS + _GOAL_RADIUS_PER_METRE * math.dist(self._start[:2], course.goal[:2])
+            result.finished = distance < min(radius, _MAX_GOAL_RADIUS)
+        elif course.task is not Task.RACE:
+            result.finished = elapsed > (course.explore_s or PATIENCE)
+        if result.finished:
+            result.race_s = round(elapsed, 3)
 
 
 @compiled
 def _examine(hall: Hall, radius: float, start: Array, gate: int, path: Array) -> tuple[int, int]:
-    """The index at which the path passes `gate`, and the kind of its first crash; 0 for neither."""
+    """The index at which the path passes `gate`, or 0, and the first thing that it touches."""
     passage = 0
     for i in range(1, len(path)):
         if distance_to_gates(hall, path[i]) < radius:
-            return passage, 1
-        if distance_to_walls(hall, path[i]) < min(radius, start[2]):
-            return passage, 2
-        if sinks_into_pad(start, path[i]):
-            return passage, 3
-        if crossing_offset(hall.gates[gate], path[i - 1], path[i]) < hall.half_opening:
+            return passage, _GATE
+        if distance_to_trees(hall, path[i]) < radius:
+            return passage, _TREE
+        if distance_to_walls(hall, path[i]) < radius:
+            return passage, _WALL
+        if path[i, 2] < path[i - 1, 2] and (path[i, 2] < radius or sinks_into_pad(start, path[i])):
+            return passage, _GROUND
+        if len(hall.gates) and crossing_offset(hall.gates[gate], path[i - 1], path[i]) < hall.half_opening:
             passage = i
-    return passage, 0
+    return passage, _NOTHING

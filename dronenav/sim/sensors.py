@@ -8,7 +8,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 import numpy as np
 
 from dronenav.core.messages import Image, ImuSample, nanoseconds
-from dronenav.core.rig import Rig, Side
+from dronenav.core.rig import ImuNoise, Rig, Side
 from dronenav.geometry.arrays import Array
 from dronenav.geometry.pose import GRAVITY, Pose
 from dronenav.geometry.rotations import rotation_from_vector, skew
@@ -28,9 +28,9 @@ _MAX_MOUNT_ERROR = math.radians(0.5)
 
 
 class Imu:
-    def __init__(self, rig: Rig, rng: np.random.Generator) -> None:
-        self._base_from_imu, self._rng = rig.base_from_imu, rng
-        densities = rig.imu_noise.gyroscope_noise_density, rig.imu_noise.accelerometer_noise_density
+    def __init__(self, base_from_imu: Pose, stated: ImuNoise, rng: np.random.Generator) -> None:
+        self._base_from_imu, self._rng = base_from_imu, rng
+        densities = stated.gyroscope_noise_density, stated.accelerometer_noise_density
         self._stated_variances = (densities[0] ** 2 * IMU_HZ, densities[1] ** 2 * IMU_HZ)
         self._bias = rng.uniform(-_MAX_IMU_BIAS, _MAX_IMU_BIAS)
 
@@ -38,7 +38,7 @@ class Imu:
         rates, mount = quadrotor["rates"], self._base_from_imu
         swing = skew(quadrotor["angular_acceleration"]) + skew(rates) @ skew(rates)
         force = specific_force(quadrotor) + swing @ mount.position
-        noise = _IMU_NOISE * (1.0 if quadrotor["rotor_speeds"].any() else _NOISE_AT_REST)
+        noise = _IMU_NOISE * (1.0 if quadrotor["rotor_speeds"].max() > 0.01 else _NOISE_AT_REST)
         reading = np.concatenate([rates @ mount.rotation, force @ mount.rotation])
         reading += self._bias + noise * self._rng.standard_normal(6)
         clipped = reading[3:].clip(-_MAX_ACCELERATION, _MAX_ACCELERATION)

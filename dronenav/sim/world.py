@@ -69,17 +69,23 @@ def gate_frame(pose: Pose, size: GateSize) -> list[Solid]:
     ]
 
 
-def race_world(course: Course, start: Pose, vehicle_radius: float, rng: np.random.Generator) -> World:
-    """The hall: gates, the pad under `start`, and crates and pillars along the walls, out of reach."""
+def course_world(course: Course, start: Pose, vehicle_radius: float, rng: np.random.Generator) -> World:
+    """The gates, the trees and the pad under `start`. Bounds are walls; a hall without has clutter, out of reach."""
     hall = hall_around(course)
-    margin = np.array([2.5, 2.5, 0.0])
-    world = empty_room(hall.low - margin, hall.high + margin + rng.uniform(0, 2) * UP, rng)
+    if course.bounds:
+        world = empty_room(hall.low * [1, 1, 0], hall.high, rng)
+    else:
+        margin = np.array([2.5, 2.5, 0.0])
+        world = empty_room(hall.low - margin, hall.high + margin + rng.uniform(0, 2) * UP, rng)
+    for x, y, radius in course.trees:
+        trunk = np.array([radius, radius, 2 * hall.high[2]])
+        world.solids.append(obstacle(Shape.CYLINDER, Pose(position=np.array([x, y, 0.0])), trunk, rng))
     for gate in course.gates:
         world.solids += gate_frame(gate.pose, course.gate_size)
     pad_half_size = np.array([PAD_WIDTH / 2, PAD_WIDTH / 2, max(start.position[2] - vehicle_radius, 0.01) / 2])
     pad_centre = np.array([*start.position[:2], pad_half_size[2]])
     world.solids.append(obstacle(Shape.BOX, Pose(start.rotation, pad_centre), pad_half_size, rng))
-    for _ in range(rng.integers(8, 20)):
+    for _ in range(0 if course.bounds else rng.integers(8, 20)):
         centre, axis = rng.uniform(hall.low, hall.high), rng.integers(2)
         centre[axis] = rng.choice([hall.low[axis] - 1.5, hall.high[axis] + 1.5])
         if rng.uniform() < 0.3:

@@ -100,7 +100,7 @@ class RaceEnvironment:
             gate = self._course.gates[(index - 1) % len(self._course.gates)].pose
             quadrotor["position"] = gate.apply(self._rng.uniform([0.1, -0.3, -0.3], 0.3))
             quadrotor["rotation"], quadrotor["velocity"] = gate.rotation, 3 * gate.rotation[:, 0]
-        quadrotors["on_pad"], quadrotors["rotor_speeds"] = False, 0.5
+        quadrotors["resting"], quadrotors["rotor_speeds"] = False, 0.5
         racers["next_gate"] = np.arange(len(racers)) % len(self._course.gates)
         return quadrotors, racers
 
@@ -169,7 +169,9 @@ def _step_all(quadrotors: Any, racers: Any, task: _Task, actions: Array) -> tupl
                 crashed[i] |= distance_to_gates(hall, q.position) < task.radius + SAFETY_MARGIN
         crashed[i] |= sinks_into_pad(racer.pad, q.position)
         # A low pad leaves less room than the margin asks for.
-        crashed[i] |= distance_to_walls(hall, q.position) < min(task.radius + 2 * SAFETY_MARGIN, racer.pad[2])
+        crashed[i] |= min(distance_to_walls(hall, q.position), q.position[2]) < min(
+            task.radius + 2 * SAFETY_MARGIN, racer.pad[2]
+        )
 
         offset = crossing_offset(gate, before, q.position)
         passed[i] = offset < hall.half_opening
@@ -192,5 +194,5 @@ def _reward(q: Any, racer: Any, task: _Task, gate: Array, before: Array) -> floa
     for k in range(4):
         jerk += (racer.actions[0, k] - racer.actions[1, k]) ** 2
     off_axis = math.acos(min(max(alignment / math.sqrt(now), -1.0), 1.0))
-    view = 0.0 if q.on_pad else (math.exp(-2 * off_axis**4) + 1 - off_axis / math.pi) / 2
+    view = 0.0 if q.resting else (math.exp(-2 * off_axis**4) + 1 - off_axis / math.pi) / 2
     return math.sqrt(was) - math.sqrt(now) + VIEW_REWARD * view - JERK_PENALTY * jerk - SPIN_PENALTY * spin
