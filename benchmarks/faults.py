@@ -12,9 +12,9 @@ from contextlib import closing
 from dataclasses import replace
 from itertools import count, cycle, product
 
-import dronenav  # noqa: F401, I001  It sets the maths libraries to one thread, so it comes first.
 import numpy as np
 
+import dronenav  # noqa: F401  It sets the maths libraries to one thread, so it comes first.
 from dronenav.assembly import load_setup
 from dronenav.core.course import Course, Place
 from dronenav.core.messages import FlightState
@@ -72,10 +72,17 @@ def main() -> None:
         for (fault, autopilot), running in zip(cases, trials, strict=True):
             outcome = running.result()
             reaction = "" if outcome.reaction_s is None else f"{1000 * outcome.reaction_s:.0f} ms"
-            print(f"{fault:26} {autopilot:11} {reaction:>8}  {outcome.ending}{', by the pilot' * outcome.needed_pilot}", flush=True)
-            totals.update(survived=outcome.survived, pilot=outcome.survived and outcome.needed_pilot, bad=outcome.bad_commands)
+            print(
+                f"{fault:26} {autopilot:11} {reaction:>8}  {outcome.ending}{', by the pilot' * outcome.needed_pilot}",
+                flush=True,
+            )
+            totals.update(
+                survived=outcome.survived, pilot=outcome.survived and outcome.needed_pilot, bad=outcome.bad_commands
+            )
             reactions += [outcome.reaction_s] * (outcome.reaction_s is not None)
-    print(f"{totals['survived']} of {len(cases)} survived, {totals['pilot']} of them by the pilot; {totals['bad']} bad commands")
+    print(
+        f"{totals['survived']} of {len(cases)} survived, {totals['pilot']} of them by the pilot; {totals['bad']} bad commands"
+    )
 
 
 if __name__ == "__main__":

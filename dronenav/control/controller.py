@@ -45,7 +45,9 @@ class Controller:
         self._began = 0
 
     def on_odometry(self, odometry: Odometry) -> None:
-        self._odometry = odometry
+        if odometry.plausible:
+            self._odometry = odometry
+            self._navigator.poses.add(odometry.stamp, odometry.pose)
 
     def on_depth(self, part: Message) -> None:
         if parts := self._depth_parts.add(part):

@@ -15,7 +15,9 @@ _MAX_SPEED, _MAX_YAW_RATE, _MAX_DISTURBANCE = 1.2, 1.5, 4.0
 _MAX_TILT = math.radians(72)
 _THRUST_RESERVE = 0.1
 _MIN_LIFT = 0.2 * GRAVITY
+_LAG = 0.07  # Until the rotors follow a new command.
 _TURNING_TIME = 0.22  # To point the thrust against the motion.
+_SETTLING_TIME = 1.3 / _VELOCITY_GAIN
 _STOPPED_BELOW, _TRACKING_WITHIN = 0.5, 1.5
 
 
@@ -44,16 +46,17 @@ class VelocityControl:
         rates = _TILT_GAIN * vector_from_rotation(rotation_between(UP, force @ rotation))
         turn = _YAW_GAIN * math.remainder(yaw - yaw_of(rotation), math.tau)
         rates[2] = min(max(turn, -_MAX_YAW_RATE), _MAX_YAW_RATE)
-        # While it is still turning, thrust is kept from pushing the drone up or down.
-        lift = max(force[2] + GRAVITY, 2 * force[2]) / max(rotation[2, 2], 1e-3)
-        return min(float(force @ rotation[:, 2]), lift), rates
+        # While it is still turning, the thrust keeps the height as far as that does not push it the wrong way.
+        for_height = force[2] / rotation[2, 2] if rotation[2, 2] > 0.05 else 0.0
+        return min(for_height, max(float(force @ rotation[:, 2]), 1.4 * force[2]), self._max_thrust), rates
 
-    def stopping_point(self, odometry: Odometry, drag: float) -> Array:
+    def stopping_point(self, odometry: Odometry, specific_force: Array, drag: float) -> Array:
         """About where braking now would end. `drag` is in m/s² for each m/s."""
-        velocity = odometry.pose.rotation @ odometry.velocity
+        velocity = odometry.pose.rotation @ (odometry.velocity + _LAG * specific_force) - _LAG * GRAVITY * UP
         speed = math.hypot(*velocity[:2])
-        braking = np.array([*[speed / (self._sideways(GRAVITY) + drag * speed)] * 2, abs(velocity[2]) / GRAVITY])
-        return odometry.pose.position + velocity * np.maximum(_TURNING_TIME + braking / 2, 1.3 / _VELOCITY_GAIN)
+        level = _TURNING_TIME + speed / (self._sideways(GRAVITY) + drag * speed) / 2
+        upward = _TURNING_TIME / 2 + abs(velocity[2]) / GRAVITY / 2
+        return odometry.pose.position + velocity * np.maximum([level, level, upward], _SETTLING_TIME)
 
     def _sideways(self, lift: float) -> float:
         return min(math.sqrt(self._max_thrust**2 - lift**2), max(lift, GRAVITY) * math.tan(_MAX_TILT))

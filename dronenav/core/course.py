@@ -17,7 +17,7 @@ from dronenav.geometry.arrays import Array, compiled
 from dronenav.geometry.pose import Pose
 from dronenav.geometry.rotations import rotation_from_yaw
 
-_ROOM_AROUND_PLACES = np.array([5.0, 5.0, 3.5])
+_ROOM_AROUND_PLACES = np.array([6.0, 6.0, 3.5])
 
 
 class Task(str, Enum):

@@ -1,5 +1,6 @@
 """What stages take and give. Stamps are nanoseconds; `graph.py` gives each topic's frames."""
 
+import math
 from dataclasses import dataclass, field
 from enum import Enum
 
@@ -92,6 +93,12 @@ class Odometry(Message):
     pose_covariance: Array = field(default_factory=lambda: np.zeros((6, 6)))
     """Position, then rotation about the parent frame's axes."""
     twist_covariance: Array = field(default_factory=lambda: np.zeros((6, 6)))
+
+    @property
+    def plausible(self) -> bool:
+        """Finite, and within what a drone can do."""
+        sizes = (math.hypot(*part) for part in (self.pose.position / 1000, self.velocity, self.angular_velocity))
+        return all(size < 100 for size in sizes) and bool(np.isfinite(self.pose.rotation).all())
 
 
 @dataclass(frozen=True, eq=False)

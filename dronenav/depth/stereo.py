@@ -63,7 +63,9 @@ class StereoDepth(CameraStage):
         yield DepthStatus(frame.stamp, DepthSource.STEREO, "both cameras work")
 
     def _measure(self, disparity: Array, slope: Array) -> tuple[Array, Array]:
-        matched = disparity >= _MIN_DISPARITY
+        # With no texture the matcher says zero too, and that is unknown, not far.
+        matched = (disparity >= _MIN_DISPARITY) | ((disparity >= 0) & (cv2.blur(np.abs(slope), (_BLOCK, _BLOCK)) > 1))
+        disparity = np.maximum(disparity, _MIN_DISPARITY)
         share = self._pooled(matched.astype(np.float32))
         total, squares = self._pooled(disparity * matched), self._pooled(disparity**2 * matched)
         mean = total / np.where(share > 0.5, share, np.float32(np.nan))

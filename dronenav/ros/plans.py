@@ -29,7 +29,7 @@ class _Launch(Schema):
     namespace: str = setting("", _NAMESPACE)
     vehicle: str = setting("racer", _VEHICLE)
     calibration: str = setting("", _CALIBRATION + " Required.")
-    course: str = setting("", _COURSE + " Without one it flies to goals, within 4.5 m of its start.")
+    course: str = setting("", _COURSE + " Without one it flies to goals, within 5.5 m of its start.")
     left_image: str = setting(LEFT_IMAGE, "The left camera's topic.")
     right_image: str = setting(RIGHT_IMAGE, "The right camera's topic.")
     imu: str = setting(IMU, "The IMU's topic, or `autopilot` for the autopilot's own.")

@@ -8,7 +8,8 @@ from dronenav.core.vehicle import Vehicle
 from dronenav.geometry.arrays import Array
 from dronenav.geometry.pose import Pose
 
-_LANDING_SPEED = 0.6
+# Without a pose the velocity drifts, so the way down is kept short.
+_SINK_RATES = {FlightState.LANDING: 0.6, FlightState.DESCENDING: 0.85}
 _SLOW_ENOUGH_TO_SINK = 2.0
 
 
@@ -25,8 +26,8 @@ class Manoeuvres:
     def restart(self) -> None:
         self._station = None
 
-    def stopping_point(self, odometry: Odometry) -> Array:
-        return self._control.stopping_point(odometry, self._drag)
+    def stopping_point(self, odometry: Odometry, reading: Array | None) -> Array:
+        return self._control.stopping_point(odometry, np.zeros(3) if reading is None else reading[3:], self._drag)
 
     def command(self, state: FlightState, odometry: Odometry, dt: float) -> tuple[float, Array]:
         if state is FlightState.WAITING:  # The pilot is flying, so the place to hold moves along.
@@ -37,8 +38,8 @@ class Manoeuvres:
         elif state is FlightState.DESCENDING:  # The position is in doubt, so only the velocity is steered.
             station.braking = True
         velocity = station.velocity(odometry)
-        if state in (FlightState.LANDING, FlightState.DESCENDING):
-            velocity[2] = -_LANDING_SPEED if np.linalg.norm(odometry.velocity) < _SLOW_ENOUGH_TO_SINK else 0.0
+        if state in _SINK_RATES:
+            velocity[2] = -_SINK_RATES[state] if np.linalg.norm(odometry.velocity) < _SLOW_ENOUGH_TO_SINK else 0.0
         return self._control.command(odometry, velocity, station.yaw, dt)
 
     def forget_disturbance(self) -> None:

@@ -11,12 +11,11 @@ from dronenav.estimation.inertial import ImuBuffer, Motion, base_odometry, dead_
 from dronenav.geometry.arrays import Array
 from dronenav.geometry.pose import Pose
 
-_MAX_DISTANCE, _MAX_SPEED = 1e5, 100.0
 _SUSPECT_POSES = 60  # A lying IMU has spoilt about this many by the time that it is found out.
 _MAX_IMU_AGE = nanoseconds(0.05)
 # The two IMUs are compared on every tick. A quick mean of the difference shows a fault, and a slow one, the bias.
 _QUICK_SHARE = np.repeat([0.2, 0.08], 3)
-_SLOW_COUNT = 500
+_MAX_EVIDENCE, _WEIGHT_IN_FLIGHT, _MAX_STEP = 100.0, 0.1, np.repeat([0.1, 3.0], 3)
 _MAX_GYRO_DIFFERENCE, _MAX_FORCE_DIFFERENCE = 0.5, 3.0
 
 
@@ -27,7 +26,7 @@ class Reckoning:
         self._base_from_imu, self._timeout = rig.base_from_imu.rotation, timeout
         self._ours, self._autopilots = ImuBuffer(), ImuBuffer()
         self._our_bias = ImuBias(0, np.zeros(3), np.zeros(3))
-        self._autopilots_bias, self._difference, self._comparisons = np.zeros(6), np.zeros(6), 0
+        self._autopilots_bias, self._difference, self._evidence = np.zeros(6), np.zeros(6), 0.0
         self._poses: deque[Odometry] = deque(maxlen=_SUSPECT_POSES)
         self._motion: Motion | None = None
         dead_reckon(Motion(0, Pose(), np.zeros(3)), _at_rest(), 0.0, 1)  # Load the compiled loop before it is needed.
@@ -51,8 +50,7 @@ class Reckoning:
         self._autopilots.add(sample)
 
     def on_odometry(self, odometry: Odometry) -> None:
-        plausible = math.hypot(*odometry.pose.position) < _MAX_DISTANCE and math.hypot(*odometry.velocity) < _MAX_SPEED
-        if plausible and np.isfinite(odometry.pose.rotation).all() and not self.imus_disagree:
+        if odometry.plausible and not self.imus_disagree:
             self._poses.append(odometry)
 
     def update(self, now: int, airborne: bool) -> None:
@@ -89,9 +87,9 @@ class Reckoning:
             self._motion = imu_motion(self._poses[0], Pose())
         self.imus_disagree = differ or (self.imus_disagree and airborne)
         if not self.imus_disagree and self.blind_for == 0:
-            self._comparisons = min(self._comparisons + 1, _SLOW_COUNT)
-            limits = np.repeat([0.1, 3.0], 3)
-            self._autopilots_bias = self._autopilots_bias + difference.clip(-limits, limits) / self._comparisons
+            weight = _WEIGHT_IN_FLIGHT if airborne else 1.0
+            self._evidence = min(self._evidence + weight, _MAX_EVIDENCE)
+            self._autopilots_bias += difference.clip(-_MAX_STEP, _MAX_STEP) * weight / self._evidence
 
 
 def _at_rest() -> ImuBuffer:

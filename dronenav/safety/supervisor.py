@@ -139,7 +139,9 @@ class Supervisor:
         reckoning = self._reckoning
         reckoning.update(now, self._ground.airborne)
         if autopilot := self._watchdog.fresh(AutopilotStatus, now):
-            self._ground.update(autopilot, reckoning.reading, reckoning.state, dt)
+            self._ground.update(
+                autopilot, reckoning.reading, reckoning.state, self._status.state in (LANDING, DESCENDING), dt
+            )
         needs_gates = self._course.task is Task.RACE
         if not reckoning.state or reckoning.blind_for or (needs_gates and not _is_located(reckoning.state)):
             self._unsettled_at = now
@@ -187,7 +189,7 @@ class Supervisor:
             return "the gate detector is silent"
         if self._status.task is not Task.RACE and not self._watchdog.fresh(DepthStatus, now):
             return "there is no depth"
-        if not self._fence.contains(self._manoeuvres.stopping_point(odometry)):
+        if not self._fence.contains(self._manoeuvres.stopping_point(odometry, self._reckoning.reading)):
             return "it could not stop inside the geofence"
         return ""
 
