@@ -6,7 +6,6 @@ python benchmarks/faults.py cruise --autopilot px4 --only imu
 
 import argparse
 import math
-from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing
 from dataclasses import replace
@@ -28,7 +27,7 @@ CRUISE_SPEED = 3.0
 def under_way(regime: str, autopilot: str, seed: int) -> BreakableFlight:
     setup = load_setup(f"racer-{autopilot}", "racer", "split-s").preferring("controller", speed=CRUISE_SPEED)
     if regime != "race":
-        setup = replace(setup, course=Course(START, goal=(20.0, 0.0, 1.4) if regime == "cruise" else None))
+        setup = replace(setup, course=Course(START, goal=(16.0, 0.0, 1.4) if regime == "cruise" else None))
     flight = BreakableFlight(setup, seed, autopilot)
     if regime == "hover":
         reached = flight.fly_until(lambda: flight.status.state is FlightState.HOLDING and flight.speed < 0.2)
@@ -63,7 +62,8 @@ def main() -> None:
         cases = list(zip(faults, cycle(AUTOPILOTS)))
     else:
         cases = list(product(faults, AUTOPILOTS if arguments.autopilot == "all" else [arguments.autopilot]))
-    reaction_time, totals, reactions = math.inf if arguments.no_pilot else 1.0, Counter(), []
+    reaction_time = math.inf if arguments.no_pilot else 1.0
+    survived = by_pilot = bad_commands = 0
     with ProcessPoolExecutor(arguments.jobs) as pool:
         trials = [
             pool.submit(trial, arguments.regime, autopilot, fault, seed, reaction_time)
@@ -72,17 +72,12 @@ def main() -> None:
         for (fault, autopilot), running in zip(cases, trials, strict=True):
             outcome = running.result()
             reaction = "" if outcome.reaction_s is None else f"{1000 * outcome.reaction_s:.0f} ms"
-            print(
-                f"{fault:26} {autopilot:11} {reaction:>8}  {outcome.ending}{', by the pilot' * outcome.needed_pilot}",
-                flush=True,
-            )
-            totals.update(
-                survived=outcome.survived, pilot=outcome.survived and outcome.needed_pilot, bad=outcome.bad_commands
-            )
-            reactions += [outcome.reaction_s] * (outcome.reaction_s is not None)
-    print(
-        f"{totals['survived']} of {len(cases)} survived, {totals['pilot']} of them by the pilot; {totals['bad']} bad commands"
-    )
+            ending = outcome.ending + ", by the pilot" * outcome.needed_pilot
+            print(f"{fault:26} {autopilot:11} {reaction:>8}  {ending}", flush=True)
+            survived += outcome.survived
+            by_pilot += outcome.survived and outcome.needed_pilot
+            bad_commands += outcome.bad_commands
+    print(f"{survived} of {len(cases)} survived, {by_pilot} of them by the pilot; {bad_commands} bad commands")
 
 
 if __name__ == "__main__":

@@ -1,11 +1,7 @@
 """The protocols' bytes, `doctor` and `calibrate`."""
 
-import os
 import struct
-import threading
-import time
-import tty
-from contextlib import closing, contextmanager
+from contextlib import closing
 from dataclasses import replace
 
 import numpy as np
@@ -15,6 +11,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from pymavlink.dialects.v20 import common as mav
 
+from bench import on_the_bench
 from blind_flight import BlindFlight
 from dronenav.assembly import build_stage
 from dronenav.autopilot.betaflight import Betaflight
@@ -27,13 +24,13 @@ from dronenav.autopilot.port import Port
 from dronenav.core.airframe import ThrustMap
 from dronenav.core.calibration import load_rig
 from dronenav.core.errors import InputError
-from dronenav.core.messages import SECOND, Goal, ImuSample, Odometry
+from dronenav.core.messages import SECOND, Goal, ImuSample
 from dronenav.core.timeline import ForeignMessageError, Timeline
 from dronenav.geometry.pose import Pose
 from dronenav.geometry.rotations import rotation_from_vector, rotation_from_yaw
 from dronenav.recording.bag_writer import BagWriter
 from dronenav.ros.rehearsal import rehearsal
-from dronenav.sim import dynamics
+from dronenav.ros.sensor_check import Arrival, judge
 from dronenav.sim.autopilot import AUTOPILOTS
 from dronenav.sim.autopilot.pilot import Plan
 from dronenav.sim.sensors import Imu
@@ -122,37 +119,6 @@ def test_the_timeline_hides_a_jump_and_refuses_another_time():
     assert timeline.incoming(Goal(0, "map", zero)).frame == "map"
     with pytest.raises(ForeignMessageError):
         timeline.incoming(ImuSample(SECOND, zero, zero))
-
-
-@contextmanager
-def on_the_bench(name, vehicle, change=lambda board: None, serial=False):
-    """A simulated autopilot in real time. Gives it and its URL."""
-    address, url = rehearsal(name)
-    board, done = AUTOPILOTS[name](address, vehicle, np.random.default_rng(0)), threading.Event()
-    board.hands_over = False
-    change(board)
-    if serial:
-        ours, theirs = os.openpty()
-        tty.setraw(theirs)
-        os.set_blocking(ours, False)
-        wire = os.fdopen(ours, "r+b", buffering=0)
-        board._read, board._write = lambda: wire.read(4096) or b"", wire.write
-        url = "msp:" * (name == "betaflight") + f"{os.ttyname(theirs)},115200"
-
-    def run():
-        quadrotor = np.asarray(dynamics.nominal_quadrotors(vehicle, 1))[0]
-        while not done.wait(0.004):
-            now = time.monotonic_ns()
-            board.steer(Odometry(now, Pose(), np.zeros(3), np.zeros(3)), resting=True)
-            board.report(now, quadrotor)
-
-    (thread := threading.Thread(target=run)).start()
-    try:
-        yield board, url
-    finally:
-        done.set()
-        thread.join()
-        board.close()
 
 
 @pytest.mark.parametrize("serial", [False, True])
@@ -285,3 +251,22 @@ def test_a_flight_that_shows_too_little_is_refused(dronenav, tmp_path):
     outcome = dronenav("calibrate", tmp_path / "bag", "--calibration", "racer", "--out", tmp_path / "drone.yaml")
     outcome.assert_refused("too little")
     assert not (tmp_path / "drone.yaml").exists()
+
+
+@pytest.mark.parametrize(
+    ("period", "lag", "shape", "danger"),
+    [
+        (0.033, 0.03, (480, 640), ""),
+        (0.2, 0.03, (480, 640), "5 Hz"),
+        (0.0, 0.03, (480, 640), "repeat"),
+        (0.033, 1.7e9, (480, 640), "behind"),
+        (0.033, 0.03, (480, 848), "848x480"),
+    ],
+)
+def test_doctor_judges_rates_stamps_and_sizes(period, lag, shape, danger):
+    arrivals = [
+        Arrival(round((frame * period + lag) * SECOND), round(frame * period * SECOND), shape) for frame in range(20)
+    ]
+    problems = list(judge("/left", arrivals, (480, 640)))
+    assert len(problems) == bool(danger)
+    assert danger in str(problems)

@@ -65,3 +65,8 @@ def test_the_wheel_flies_outside_the_checkout_without_ros_or_torch(tmp_path, one
     )
     assert json.loads(flight.stdout)["finished"] == 1
     assert list(site.glob("dronenav/sim/__pycache__/*.nbi")), "the wheel's own code must be what flew"
+
+
+def test_the_reference_page_is_current():
+    written = subprocess.check_output([sys.executable, ROOT / "scripts" / "write-reference"], text=True)
+    assert (ROOT / "docs" / "reference.md").read_text() == written

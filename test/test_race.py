@@ -33,7 +33,7 @@ def test_the_same_seed_gives_the_same_flight(dronenav, one_lap, lap_bag, tmp_pat
 
 def test_the_bag_has_every_topic_at_its_rate(lap_bag):
     counts = BagReader(lap_bag).counts
-    assert set(counts) >= {"/" + topic.lstrip("/") for topic in TOPICS if not topic.startswith("autopilot")}
+    assert set(counts) >= {"/" + topic.lstrip("/") for topic in TOPICS if topic != "goal_pose"}
     assert counts["/depth/image"] == counts["/gates/detections"] == counts["/camera/left/image_raw"]
     for topic, rate in (("command", 100), ("odometry", 200), (GROUND_TRUTH, 200)):
         assert set(np.diff([message.stamp for message in read_bag(lap_bag, topic)[topic]])) == {SECOND // rate}
@@ -73,3 +73,25 @@ def test_the_picture_shows_the_path(dronenav, lap_bag, tmp_path):
     assert dronenav("plot", lap_bag, "--course", "split-s", "--out", tmp_path / "flight.png").status == 0
     left_half = cv2.imread(str(tmp_path / "flight.png"))[:, :400]
     assert (np.ptp(left_half, axis=2) > 100).sum() > 3000
+
+
+@pytest.mark.parametrize("autopilot", ["px4", "ardupilot", "betaflight"])
+def test_a_lap_through_the_link_and_each_autopilot(dronenav, one_lap, autopilot):
+    assert dronenav("sim", one_lap, "--seed", 1006, "--autopilot", autopilot).status == 0
+
+
+def test_it_explores_a_room_without_touching_anything(dronenav, tmp_path):
+    room = "start: {position: [0, 0, 0.2], yaw_deg: 0}\nbounds: {min: [-4, -4, 0], max: [5, 4, 3]}\nexplore_s: 14\n"
+    (tmp_path / "room.yaml").write_text(room + "trees: [[3.2, 0, 0.5]]")
+    assert dronenav("sim", tmp_path / "room.yaml", "--seed", 1000, "--record", tmp_path / "bag").status == 0
+    path = np.array([truth.pose.position for truth in read_bag(tmp_path / "bag", GROUND_TRUTH)[GROUND_TRUTH]])
+    assert np.linalg.norm(np.diff(path[:, :2], axis=0), axis=1).sum() > 5
+
+
+@pytest.mark.parametrize(("trees", "failure"), [("[[3, 3, 0.3]]", ""), ("[[4, 0, 0.9]]", "stopped")])
+def test_it_flies_to_a_goal_and_stops_for_a_tree_in_the_way(dronenav, tmp_path, trees, failure):
+    (tmp_path / "goal.yaml").write_text(
+        f"start: {{position: [0, 0, 0.2], yaw_deg: 0}}\ngoal: [7, 0, 1.5]\ntrees: {trees}"
+    )
+    (run,) = dronenav("sim", tmp_path / "goal.yaml", "--seed", 1000, "--speed", 2, "--json").json["runs"]
+    assert (run["finished"], run["failure"].split(" ")[0]) == (not failure, failure)

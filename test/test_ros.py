@@ -26,9 +26,10 @@ def test_a_lap_on_the_graph_with_a_process_for_each_stage(one_lap, tmp_path):
     arguments = f"course:={one_lap}", "seed:=1005", f"record:={tmp_path / 'bag'}", "namespace:=red", "imu:=/bmi088/data"
     with launched("sim", *arguments) as launch, probe_node("red") as probe:
         diagnostics, tf = collect(probe, DiagnosticArray, "/diagnostics"), collect(probe, TFMessage, "/tf")
-        nodes = {f"/red/{name}" for name in STAGES}
+        stages = STAGES.keys() - {"link"}
+        nodes = {f"/red/{name}" for name in stages}
         spin_until(probe, lambda: tf and {array.status[0].name for array in diagnostics} >= nodes)
-        assert len({process_of(launch, name).pid for name in STAGES}) == len(STAGES)
+        assert len({process_of(launch, name).pid for name in stages}) == len(stages)
         assert [(one.header.frame_id, one.child_frame_id) for one in tf[0].transforms] == [
             ("map", "odom"),
             ("odom", "base_link"),

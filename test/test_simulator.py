@@ -68,8 +68,8 @@ def test_runs_draw_their_vehicles_across_the_stated_ranges(setup):
 def on_the_pad(setup):
     """A second with the rotors still, then one with them idling."""
     simulator, heard = Simulator(setup, seed=3), defaultdict(list)
-    simulator.command(BodyRateCommand(simulator.now + SECOND, 3.0, STILL))
-    for _ in range(420):
+    for step in range(420):
+        simulator.autopilot.on_command(BodyRateCommand(simulator.now, 3.0 * (step >= 200), STILL))
         for topic, message in simulator.step():
             heard[topic].append((simulator.now, message))
     return heard
@@ -134,6 +134,7 @@ def refereed(setup, waypoints, speed=10.0):
     for at in range(0, len(times) - 5, 5):
         if not referee.decided:
             referee.watch(times[at : at + 6], path[at : at + 6])
+            referee.wait(times[at])
     return referee.result, knots
 
 
@@ -165,5 +166,5 @@ def test_the_referee_holds_the_whole_sphere_to_the_frame(setup, left, passed, fa
 
 
 def test_the_referee_calls_the_floor_and_a_gate_flown_backwards(setup):
-    assert "floor" in refereed(setup, [[-3, 4.7, 1], [-2, 3, 0.19]])[0].failure
+    assert "hit the ground" in refereed(setup, [[-3, 4.7, 1], [-2, 3, 0.19]])[0].failure
     assert refereed(setup, [[1, 3, 6], *through(setup.course.gates[0])[::-1]])[0].gates_passed == 0

@@ -22,7 +22,7 @@ from dronenav.core.files import MODELS
 from dronenav.core.network import Network
 from dronenav.core.problem import Problem
 from dronenav.core.rig import Rig
-from dronenav.graph import IMAGE_TOPICS, IMU, STAGES
+from dronenav.graph import STAGES
 from dronenav.ros.process import add_network_option, prepare_ros, require_ros
 from dronenav.ros.sensor_check import check_sensors
 
@@ -48,18 +48,22 @@ def run(arguments: argparse.Namespace) -> int:
         sections["calibration"] = [f"{len(rig.cameras)} cameras"], list(calibration_problems(rig, name))
         sections["sensors"] = _sensors(rig, arguments)
 
+    unchecked = [section for section in ("autopilot", "calibration", "sensors") if section not in sections]
+    problems = [problem._asdict() for _, found in sections.values() for problem in found]
+    facts = {section: found for section, (found, _) in sections.items()}
+    result = {"ok": not problems, "problems": problems, "facts": facts, "unchecked": unchecked}
+    report(arguments, result, _as_text(sections, unchecked))
+    return 1 if problems else 0
+
+
+def _as_text(sections: dict[str, _Findings], unchecked: list[str]) -> str:
     lines = []
     for section, (facts, problems) in sections.items():
         lines.append(f"{'FAIL' if problems else 'ok  '} {section}: {', '.join(facts)}")
         lines += [f"       {problem}" for problem in problems]
-    unchecked = [section for section in ("autopilot", "calibration", "sensors") if section not in sections]
-    lines += [f"not checked: {', '.join(unchecked)} (see --help)"] * bool(unchecked)
-    problems = [problem._asdict() for _, found in sections.values() for problem in found]
-    facts = {section: found for section, (found, _) in sections.items()}
-    report(
-        arguments, {"ok": not problems, "problems": problems, "facts": facts, "unchecked": unchecked}, "\n".join(lines)
-    )
-    return 1 if problems else 0
+    if unchecked:
+        lines.append(f"not checked: {', '.join(unchecked)} (see --help)")
+    return "\n".join(lines)
 
 
 def _installation() -> _Findings:
@@ -98,5 +102,4 @@ def _sensors(rig: Rig, arguments: argparse.Namespace) -> _Findings:
         prepare_ros(arguments.network)
     except InputError as error:
         return [], [Problem("ROS 2", str(error), "source it")]
-    topics = [IMAGE_TOPICS[side] for side in rig.cameras] + [IMU] * (not arguments.autopilot_imu)
-    return check_sensors(rig, topics, ["--ros-args", *arguments.ros_args])
+    return check_sensors(rig, not arguments.autopilot_imu, ["--ros-args", *arguments.ros_args])

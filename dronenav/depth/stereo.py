@@ -99,6 +99,6 @@ def _slope(image: Array) -> Array:
 
 def _agreement(left: Array, right: Array, disparity: Array) -> float:
     """The correlation of two images' slopes once matched. The matcher fills much even of unrelated images."""
-    rows, columns = np.indices(left.shape, np.float32)
-    matched = cv2.remap(right, columns - disparity, rows, cv2.INTER_LINEAR) * (disparity >= 0)
+    grid: Array = np.indices(left.shape, np.float32)
+    matched = cv2.remap(right, grid[1] - disparity, grid[0], cv2.INTER_LINEAR) * (disparity >= 0)
     return float(np.vdot(left, matched) / np.sqrt(np.vdot(left, left) * np.vdot(matched, matched) + 1e-9))

@@ -30,7 +30,7 @@ class StateFusion:
     @dataclass(frozen=True)
     class Parameters(Schema):
         corner_noise: float = setting(2.0, "Pixels of noise in a gate's corner.", gt=0)
-        max_dead_reckoning: float = setting(1.0, "Seconds that it carries on without VIO.", gt=0)
+        max_dead_reckoning: float = setting(0.5, "Seconds that it carries on without VIO.", gt=0)
 
     def __init__(self, parameters: Parameters, rig: Rig, course: Course) -> None:
         self._parameters, self._rig, self._course = parameters, rig, course

@@ -5,6 +5,7 @@ each patch is also warped as the filter predicts.
 """
 
 import math
+from typing import Any
 
 import cv2
 import numpy as np
@@ -34,8 +35,8 @@ def find_features(pyramid: Pyramid, taken: Array, cells: int) -> Array:
     columns = round(math.sqrt(cells * strength.shape[1] / strength.shape[0]))
     rows = round(cells / columns)
     height, width = strength.shape[0] // rows, strength.shape[1] // columns
-    grid = strength[: rows * height, : columns * width].reshape(rows, height, columns, width)
-    grid = grid.transpose(0, 2, 1, 3).reshape(rows * columns, -1)
+    blocks = strength[: rows * height, : columns * width].reshape(rows, height, columns, width)
+    grid = blocks.transpose(0, 2, 1, 3).reshape(rows * columns, -1)
     best, cell = grid.argmax(axis=1), np.arange(len(grid))
     pixels = np.column_stack([cell % columns * width + best % width, cell // columns * height + best // width])
     strengths = grid[cell, best]
@@ -131,7 +132,7 @@ def _describe(template: Array, model: Array) -> None:
 
 
 @compiled
-def _compare(model: Array, patch: Array) -> tuple[float, float, float]:
+def _compare(model: Array, patch: Array) -> tuple[Any, Any, Any]:
     """The patch's correlation with the model, and what is left over along each of its slopes."""
     mean = patch.mean()
     energy, match, along_x, along_y, own_x, own_y = f32(1e-6), f32(0), f32(0), f32(0), f32(0), f32(0)

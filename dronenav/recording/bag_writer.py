@@ -1,6 +1,7 @@
 """Writes rosbag2 in MCAP."""
 
 from pathlib import Path
+from typing import Final
 
 from rosbags.interfaces import Connection, Qos, QosDurability, QosHistory, QosLiveliness, QosReliability, QosTime
 from rosbags.rosbag2 import CompressionFormat, CompressionMode, StoragePlugin, Writer
@@ -12,7 +13,7 @@ from dronenav.ros import codecs
 from dronenav.ros.wire import typestore
 
 FORMAT_VERSION = 1
-_ROSBAG2_VERSION = 8  # Humble cannot read version 9.
+_ROSBAG2_VERSION: Final = 8  # Humble cannot read version 9.
 _UNSET = QosTime(0, 0)
 _LATCHED = Qos(
     QosHistory.KEEP_LAST,

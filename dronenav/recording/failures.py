@@ -27,4 +27,4 @@ class Failures:
     def allows(self, topic: str, message: Message) -> bool:
         if self._start is None:
             self._start = message.stamp
-        return topic not in self._silent_after or message.stamp - self._start < self._silent_after[topic]
+        return topic not in self._silent_after or max(message.stamp - self._start, 0) < self._silent_after[topic]

@@ -14,7 +14,7 @@ from rclpy.parameter import Parameter
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
 from dronenav.core.errors import InputError
-from dronenav.core.messages import SECOND, Image, Message
+from dronenav.core.messages import SECOND, Goal, Image, Message
 from dronenav.core.schema import Schema, parse, setting
 from dronenav.core.timeline import ForeignMessageError, Timeline
 from dronenav.graph import SENSOR_TOPICS, TOPICS
@@ -120,8 +120,7 @@ class Node(rclpy.node.Node):
         def decode_and_receive(data: bytes) -> None:
             try:
                 message = codecs.decode(topic, data)
-                if self._live and self.now:
-                    message = self._timeline.incoming(message)
+                message = self._admitted(message)
             except (MalformedMessageError, ForeignMessageError) as error:
                 self._refused, self._last_fault = self._refused + 1, f"{topic}: {error}"
                 self.get_logger().warning(self._last_fault, throttle_duration_sec=10)
@@ -143,6 +142,15 @@ class Node(rclpy.node.Node):
         if topic in SENSOR_TOPICS:
             self._sensors.append(topic)
         self.create_subscription(rclpy_type(codecs.ros_type(topic)), topic, timed, qos, raw=True)
+
+    def _admitted(self, message: Message) -> Message:
+        """A drone and a simulation that share a namespace must not work on each other's messages."""
+        now = self.now
+        if self._live:
+            return self._timeline.incoming(message)
+        if abs(message.stamp - time.time_ns()) < SECOND < abs(message.stamp - now) and not isinstance(message, Goal):
+            raise ForeignMessageError("ignored a message of the present; is a drone running in this namespace?")
+        return message
 
     def _diagnose(self) -> bytes:
         faults = [f"{self.resolve_topic_name(topic)} is silent" for topic in self._sensors if not self._received[topic]]

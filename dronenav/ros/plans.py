@@ -118,7 +118,8 @@ def _nodes(arguments: _Launch) -> _Nodes:
             nodes["link"] |= {"url": autopilot, "calibrate": arguments.calibrate}
     elif isinstance(arguments, Sim):
         nodes["supervisor"].setdefault("when_ready", "start")
-        simulator = files | {"seed": arguments.seed, "fail": arguments.fail, "autopilot": autopilot}
+        simulator: dict[str, Any] = files | {"seed": arguments.seed, "fail": arguments.fail, "autopilot": autopilot}
+        simulator["fail"] += ",imu@0" * (arguments.imu == "autopilot")
         if autopilot:
             simulator["address"], nodes["link"]["url"] = rehearsal(autopilot)
         nodes = _paced_by(nodes, "simulator", simulator)

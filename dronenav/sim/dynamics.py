@@ -43,7 +43,7 @@ Quadrotor = Any
 """One record of that type."""
 
 
-def nominal_quadrotors(vehicle: Vehicle, count: int) -> np.recarray[Any, Any]:
+def nominal_quadrotors(vehicle: Vehicle, count: int) -> Any:
     """Vehicles just as their file has them, level and in mid-air at the origin."""
     quadrotors = np.zeros(count, QUADROTOR).view(np.recarray)
     quadrotors.rotation = np.eye(3)
@@ -55,7 +55,7 @@ def nominal_quadrotors(vehicle: Vehicle, count: int) -> np.recarray[Any, Any]:
     return quadrotors
 
 
-def draw_quadrotors(vehicle: Vehicle, start: Place, count: int, rng: np.random.Generator) -> np.recarray[Any, Any]:
+def draw_quadrotors(vehicle: Vehicle, start: Place, count: int, rng: np.random.Generator) -> Any:
     """Vehicles as a run finds them: a little off their file, in some wind, on a pad near the start."""
     quadrotors = nominal_quadrotors(vehicle, count)
     quadrotors.wrench_from_throttles *= 1 + rng.uniform(-THRUST_SPREAD, THRUST_SPREAD, (count, 1, 1))

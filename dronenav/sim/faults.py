@@ -61,7 +61,7 @@ class Outcome:
     survived: bool
     needed_pilot: bool
     reaction_s: float | None
-    """Until the supervisor changed its state or the link its command. None if neither did."""
+    """Until the supervisor changed its state or the link its command. None if neither did within a second."""
     bad_commands: int
     """Sent to the autopilot though not finite, out of range, or made from one over 100 ms old."""
 
@@ -78,6 +78,7 @@ class BreakableFlight(Flight):
         self.autopilot, self._vehicle = self.simulator.autopilot, setup.vehicle
         self.status = SupervisorStatus(0, FlightState.WAITING, "")
         self._rng, self._timeline, self._clock_error = np.random.default_rng(seed), Timeline(), 0
+        self._clock_jumped_at = 0
         self._spoilers: dict[str, _Spoiler] = {}
         self._repairs: dict[int, list[Callable[[], None]]] = defaultdict(list)
         self._command_stamps: list[int] = []
@@ -110,7 +111,7 @@ class BreakableFlight(Flight):
         ending = crash or ("touchdown" if self.simulator.resting else "hold" if holding() else "adrift")
         reactions = [stamp - began for stamp in self._state_changes if stamp > began]
         reactions += [at - began for at, _, rates in self.autopilot.commands if at > began and not rates.any()][:1]
-        reaction = min(reactions) / SECOND if reactions else None
+        reaction = min((delay / SECOND for delay in reactions if delay < SECOND), default=None)
         return Outcome(
             ending, ending in ("hold", "touchdown"), not self.autopilot.switched, reaction, self._bad_commands()
         )
@@ -142,8 +143,6 @@ class BreakableFlight(Flight):
                     yield topic, self._timeline.incoming(replace(spoilt, stamp=spoilt.stamp + error))
                 except ForeignMessageError:
                     continue
-
-    _clock_jumped_at = 0
 
     def _repair_later(self, repair: Callable[[], None]) -> None:
         self._repairs[self.simulator.now + nanoseconds(FREEZE)].append(repair)

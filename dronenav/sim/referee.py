@@ -21,6 +21,7 @@ FIRST_MOTION = 0.01
 MAX_TOUCHDOWN_SPEED, MAX_TOUCHDOWN_TILT = 1.5, math.radians(30)
 PATIENCE = 10.0
 """Seconds that it waits for the launch, and then for each gate or each metre towards the goal."""
+_PATIENCE_WITH_A_USER = 120.0
 _GOAL_RADIUS, _GOAL_RADIUS_PER_METRE, _MAX_GOAL_RADIUS = 0.7, 0.2, 5.0  # No sensor shows the start's yaw error.
 _NOTHING, _GROUND, _GATE, _TREE, _WALL = range(5)
 _OBSTACLES = {_GROUND: "the ground", _GATE: "a gate", _TREE: "a tree", _WALL: "a wall or the ceiling"}
@@ -79,11 +80,15 @@ class Referee:
             self.crash = f"hit {obstacle}"
             self.result.failure = self.result.failure or self.crash
         elif landed and self._launch is not None and not self.decided:
-            self.result.failure = "landed"
+            if self._course.task is Task.NONE:  # A flight with no task ends well with its landing.
+                self.result.finished, self.result.race_s = True, round(float(times[-1]) - self._launch, 3)
+            else:
+                self.result.failure = "landed"
         return landed
 
     def wait(self, time: float) -> None:
-        if self.decided or time - self._last_progress < PATIENCE:
+        patience = _PATIENCE_WITH_A_USER if self._course.task is Task.NONE else PATIENCE
+        if self.decided or time - self._last_progress < patience:
             return
         if self._launch is None:
             self.result.failure = "did not launch"
@@ -106,8 +111,8 @@ class Referee:
                 self._nearest_to_goal, self._last_progress = distance, time
             radius = _GOAL_RADIUS + _GOAL_RADIUS_PER_METRE * math.dist(self._start[:2], course.goal[:2])
             result.finished = distance < min(radius, _MAX_GOAL_RADIUS)
-        elif course.task is not Task.RACE:
-            result.finished = elapsed > (course.explore_s or PATIENCE)
+        elif course.explore_s:
+            result.finished = elapsed > course.explore_s
         if result.finished:
             result.race_s = round(elapsed, 3)
 

@@ -4,10 +4,14 @@ import numpy as np
 
 from dronenav.core.vehicle import Vehicle
 from dronenav.sim.autopilot.betaflight import SimulatedBetaflight
-from dronenav.sim.autopilot.flight_controller import FlightController, TopicAutopilot
+from dronenav.sim.autopilot.flight_controller import FlightController, TopicAutopilot, WiredAutopilot
 from dronenav.sim.autopilot.mavlink import SimulatedArdupilot, SimulatedPx4
 
-AUTOPILOTS = {"px4": SimulatedPx4, "ardupilot": SimulatedArdupilot, "betaflight": SimulatedBetaflight}
+AUTOPILOTS: dict[str, type[WiredAutopilot]] = {
+    "px4": SimulatedPx4,
+    "ardupilot": SimulatedArdupilot,
+    "betaflight": SimulatedBetaflight,
+}
 
 
 def simulated_autopilot(name: str, address: str, vehicle: Vehicle, rng: np.random.Generator) -> FlightController:
