@@ -8,13 +8,15 @@ import time
 from collections import Counter, defaultdict
 from pathlib import Path
 
+import dronenav  # noqa: F401  It sets the maths libraries to one thread, so it comes before them.
+
+# isort: split
 import cv2
 import numpy as np
 from evo.core import sync
 from evo.core.trajectory import PoseTrajectory3D
 from evo.tools.file_interface import read_tum_trajectory_file
 
-import dronenav  # noqa: F401  It sets the maths libraries to one thread, so it comes first.
 from dronenav.assembly import load_setup
 from dronenav.core.messages import SECOND
 from dronenav.graph import LEFT_IMAGE, RIGHT_IMAGE, runnable_stages

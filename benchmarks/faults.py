@@ -11,9 +11,11 @@ from contextlib import closing
 from dataclasses import replace
 from itertools import count, cycle, product
 
+import dronenav  # noqa: F401  It sets the maths libraries to one thread, so it comes before them.
+
+# isort: split
 import numpy as np
 
-import dronenav  # noqa: F401  It sets the maths libraries to one thread, so it comes first.
 from dronenav.assembly import load_setup
 from dronenav.core.course import Course, Place
 from dronenav.core.messages import FlightState
@@ -25,14 +27,14 @@ CRUISE_SPEED = 3.0
 
 
 def under_way(regime: str, autopilot: str, seed: int) -> BreakableFlight:
-    setup = load_setup(f"racer-{autopilot}", "racer", "split-s").preferring("controller", speed=CRUISE_SPEED)
+    setup = load_setup(f"racer-{autopilot}", "racer", "split-s").preferring("controller", speed=CRUISE_SPEED + 0.3)
     if regime != "race":
-        setup = replace(setup, course=Course(START, goal=(16.0, 0.0, 1.4) if regime == "cruise" else None))
+        setup = replace(setup, course=Course(START, goal=(17.0, 0.0, 1.4) if regime == "cruise" else None))
     flight = BreakableFlight(setup, seed, autopilot)
     if regime == "hover":
         reached = flight.fly_until(lambda: flight.status.state is FlightState.HOLDING and flight.speed < 0.2)
     elif regime == "cruise":
-        reached = flight.fly_until(lambda: flight.speed > CRUISE_SPEED - 0.05)
+        reached = flight.fly_until(lambda: flight.speed > CRUISE_SPEED)
     else:  # At any point of the first flying lap.
         reached = flight.fly_until(lambda: flight.simulator.referee.result.gates_passed)
         flight.fly_for(np.random.default_rng(seed).uniform(0, 5.4))

@@ -38,7 +38,7 @@ def on_the_bench(name, vehicle, change=lambda board: None, serial=False):
         url = "msp:" * (name == "betaflight") + f"{os.ttyname(theirs)},115200"
 
     def run():
-        quadrotor = np.asarray(dynamics.nominal_quadrotors(vehicle, 1))[0]
+        quadrotor = dynamics.nominal_quadrotors(vehicle, 1)[0]
         while not done.wait(0.004):
             now = time.monotonic_ns()
             board.steer(Odometry(now, Pose(), np.zeros(3), np.zeros(3)), resting=True)

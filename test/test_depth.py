@@ -1,5 +1,6 @@
 from collections import defaultdict
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -138,3 +139,11 @@ def test_landmarks_set_the_scale_and_those_out_of_view_do_not():
     unseen = np.array([[0, 0, -1.0], [9, 0, 1]])
     assert_allclose(np.exp(pinned(np.log(plane(2)), SMALL, np.r_[points, unseen])), 5, rtol=0.08)
     assert_allclose(pinned(plane(2), SMALL, unseen), 2)
+
+
+def test_the_python_example_in_the_docs_runs(walk):
+    example = (Path(__file__).parents[1] / "docs" / "running.md").read_text().split("```python")[1].split("```")[0]
+    left = walk[0][1][Side.LEFT]
+    names = {"stamp": 1, "left": left, "right": np.roll(left, -6, axis=1)}
+    exec(example, names)
+    assert np.nanmedian(names["depth"].metres) == pytest.approx(186 * 0.1 / 6, rel=0.02)

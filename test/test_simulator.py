@@ -24,7 +24,7 @@ CAMERA = Camera(320, 240, 160.0, 160.0, 160.0, 120.0)
 
 
 def flown(vehicle, thrust, rates, seconds):
-    quadrotor = np.asarray(dynamics.nominal_quadrotors(vehicle, 1))[0]
+    quadrotor = dynamics.nominal_quadrotors(vehicle, 1)[0]
     for _ in range(round(seconds * 1000)):
         dynamics.step(quadrotor, thrust, np.array(rates, float), 0.001)
     return quadrotor
@@ -53,12 +53,12 @@ def test_the_rate_loop_follows_its_command_up_to_the_limit(setup):
 def test_runs_draw_their_vehicles_across_the_stated_ranges(setup):
     drawn = dynamics.draw_quadrotors(setup.vehicle, setup.course.start, 2000, np.random.default_rng(0))
     spreads = [
-        (drawn.wrench_from_throttles[:, 0, 0] / setup.vehicle.rotors.max_thrust - 1, 0.05),
-        (drawn.drag / setup.vehicle.drag - 1, 0.2),
-        (drawn.rotor_lag / setup.vehicle.rotors.time_constant - 1, 0.2),
-        (np.linalg.norm(drawn.wind, axis=1), 1.0),
-        (np.linalg.norm(drawn.position - setup.course.start.position, axis=1), 0.3),
-        (np.degrees(np.arctan2(drawn.rotation[:, 1, 0], drawn.rotation[:, 0, 0])) + 45, 10),
+        (drawn["wrench_from_throttles"][:, 0, 0] / setup.vehicle.rotors.max_thrust - 1, 0.05),
+        (drawn["drag"] / setup.vehicle.drag - 1, 0.2),
+        (drawn["rotor_lag"] / setup.vehicle.rotors.time_constant - 1, 0.2),
+        (np.linalg.norm(drawn["wind"], axis=1), 1.0),
+        (np.linalg.norm(drawn["position"] - setup.course.start.position, axis=1), 0.3),
+        (np.degrees(np.arctan2(drawn["rotation"][:, 1, 0], drawn["rotation"][:, 0, 0])) + 45, 10),
     ]
     for values, limit in spreads:
         assert 0.98 * limit < np.abs(values).max() <= limit

@@ -87,10 +87,9 @@ def test_no_task_resumes_after_the_pilot_takes_over(fly, autopilot):
     flight = fly(autopilot, CORRIDOR).started()
     flight.fly_until(lambda: flight.speed > 0.9 and flight.position[0] > 1)
     flight.autopilot.take_over(Plan.HOVER)
-    assert flight.reaches("waiting", 1.2)
-    flight.fly_for(1)
+    flight.fly_for(0.15)
     flight.autopilot.switched = True
-    assert flight.reaches("holding", 1.2)
+    assert flight.reaches("holding", 0.15)
     flight.send_goal(3, 3, 1)
     assert not flight.reaches("task", 3)
     assert flight.speed < 0.2
@@ -102,7 +101,8 @@ def test_it_never_arms_or_changes_a_mode(fly, autopilot):
     if autopilot == "betaflight":
         assert {code for code in flight.autopilot.heard if 200 <= code < 256} == {200}  # MSP's writing codes.
     else:
-        allowed = {"HEARTBEAT", "PARAM_REQUEST_READ", "MAV_CMD_SET_MESSAGE_INTERVAL", "SET_ATTITUDE_TARGET"}
+        requests = {"PARAM_REQUEST_READ", "MAV_CMD_SET_MESSAGE_INTERVAL", "MAV_CMD_REQUEST_MESSAGE"}
+        allowed = {"HEARTBEAT", "SET_ATTITUDE_TARGET", *requests}
         assert flight.autopilot.heard == allowed
 
 
@@ -213,8 +213,8 @@ def test_without_its_own_imu_it_comes_down_on_the_autopilots(fly, fault):
 def test_with_no_imu_left_it_hands_back(fly):
     flight = fly().hovering()
     flight.drop("imu")
-    flight.spoil_pose, flight.autopilot._periods = lambda _: None, {0: 10**9, 1: 10**7}  # Heartbeat and battery alone.
-    flight.autopilot._set_period = lambda *_: None
+    flight.spoil_pose = lambda _: None
+    flight.link._scaled = lambda sample: replace(sample, acceleration=np.full(3, np.nan))
     assert flight.reaches("released", 0.1)
     assert flight.fly_until(lambda: not flight.autopilot.following, 0.45)
 
@@ -226,6 +226,32 @@ def test_a_low_battery_lands_it(fly, autopilot):
     assert flight.reaches("landing", 4)
     assert_landed(flight)
     assert flight.ask("start").reason == "the battery is low"
+
+
+def test_a_take_off_that_is_called_off_on_the_ground_can_be_started_again(fly):
+    flight = fly().started()
+    assert flight.ask("land").accepted
+    flight.fly_for(0.5)
+    assert flight.simulator.resting
+    assert flight.hovering().position[2] > 1
+
+
+def test_it_does_not_take_a_drone_whose_pose_was_lost_under_the_pilot(fly):
+    flight = fly("ardupilot").hovering()
+    flight.autopilot.take_over(Plan.HOVER)
+    flight.spoil_pose = lambda _: None
+    flight.fly_for(1)
+    flight.autopilot.switched, sent = True, len(flight.autopilot.commands)
+    flight.fly_for(0.5)
+    assert len(flight.autopilot.commands) == sent
+
+
+@pytest.mark.parametrize("error", [0.85, 1.25])
+def test_a_wrong_thrust_map_is_not_taken_for_the_ground(fly, error):
+    flight = fly(supervisor={"take_off_height": 2.5}).hovering()
+    flight.simulator._quadrotor["wrench_from_throttles"] *= error
+    assert flight.ask("land").accepted
+    assert_landed(flight)
 
 
 def test_abort_cannot_be_called_off_and_land_can(fly):

@@ -19,15 +19,11 @@ _PX4_OFFBOARD, _GUIDED_NOGPS = 6, 20
 _FAILSAFES = (mav.MAV_STATE_CRITICAL, mav.MAV_STATE_EMERGENCY, mav.MAV_STATE_FLIGHT_TERMINATION)
 _OUR_SYSTEM = 197
 _MILLI_G = 9.80665e-3
-# RAW_IMU is the one that every ArduPilot build has. PX4 keeps its heartbeat at 1 Hz whatever it is asked.
+# RAW_IMU is the one that every ArduPilot build has.
 _IMU_MESSAGES = {"px4": mav.MAVLINK_MSG_ID_HIGHRES_IMU, "ardupilot": mav.MAVLINK_MSG_ID_RAW_IMU}
 _IMU_HZ = 200
-_STREAM_HZ = {
-    mav.MAVLINK_MSG_ID_ATTITUDE_TARGET: 50,
-    mav.MAVLINK_MSG_ID_SYS_STATUS: 20,
-    mav.MAVLINK_MSG_ID_HEARTBEAT: 20,
-}
-_IMU_SILENCE = nanoseconds(0.2)
+_STREAM_HZ = {mav.MAVLINK_MSG_ID_ATTITUDE_TARGET: 50, mav.MAVLINK_MSG_ID_SYS_STATUS: 20}
+_MODE_PERIOD, _STREAM_REMINDER = nanoseconds(0.05), 2 * SECOND
 
 
 class Mavlink(Protocol):
@@ -40,7 +36,7 @@ class Mavlink(Protocol):
         self._target: tuple[int, int] | None = None
         self._questions: Questionnaire | None = None
         self._clock = ClockAlignment()
-        self._next_heartbeat = self._next_stream_request = 0
+        self._next_heartbeat = self._next_stream_request = self._next_mode_request = 0
 
     def receive(self, data: bytes, now: int) -> list[ImuSample]:
         samples = []
@@ -54,7 +50,6 @@ class Mavlink(Protocol):
             self.heard_at = now
             if message.get_msgId() == _IMU_MESSAGES.get(self.name):
                 samples.append(self._sample(message, now))
-                self._next_stream_request = now + _IMU_SILENCE
             else:
                 self._note(kind, message)
         return samples
@@ -104,14 +99,19 @@ class Mavlink(Protocol):
         return data
 
     def ask_telemetry(self, now: int) -> bytes:
-        """Asks again whenever the IMU falls silent, as after a reboot."""
-        if self._target is None or self.name not in CHECKS or now < self._next_stream_request:
+        if self._target is None or self.name not in CHECKS:
             return b""
-        self._next_stream_request = now + SECOND
-        request = *self._target, mav.MAV_CMD_SET_MESSAGE_INTERVAL, 0
+        requests: list[tuple[int, int, float]] = []
+        if now >= self._next_mode_request:  # PX4's heartbeat stays at 1 Hz, and a take-over could hide between two.
+            self._next_mode_request = now + _MODE_PERIOD
+            requests.append((mav.MAV_CMD_REQUEST_MESSAGE, mav.MAVLINK_MSG_ID_HEARTBEAT, 0))
+        if now >= self._next_stream_request:  # Again and again, since a reboot forgets it.
+            self._next_stream_request = now + _STREAM_REMINDER
+            rates = _STREAM_HZ | {_IMU_MESSAGES[self.name]: _IMU_HZ}
+            requests += [(mav.MAV_CMD_SET_MESSAGE_INTERVAL, stream, 1e6 / rate) for stream, rate in rates.items()]
         return b"".join(
-            self._pack(self._codec.command_long_encode(*request, stream, 1e6 / rate, 0, 0, 0, 0, 0))
-            for stream, rate in (_STREAM_HZ | {_IMU_MESSAGES[self.name]: _IMU_HZ}).items()
+            self._pack(self._codec.command_long_encode(*self._target, command, 0, stream, interval, 0, 0, 0, 0, 0))
+            for command, stream, interval in requests
         )
 
     def command(self, throttle: float, body_rates: Array, now: int) -> bytes:

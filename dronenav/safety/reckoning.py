@@ -12,7 +12,7 @@ from dronenav.geometry.arrays import Array
 from dronenav.geometry.pose import Pose
 
 _SUSPECT_POSES = 60  # A lying IMU has spoilt about this many by the time that it is found out.
-_MAX_IMU_AGE = nanoseconds(0.05)
+_MAX_IMU_AGE, _MAX_BLINDNESS = nanoseconds(0.05), nanoseconds(20)
 # The two IMUs are compared on every tick. A quick mean of the difference shows a fault, and a slow one, the bias.
 _QUICK_SHARE = np.repeat([0.2, 0.08], 3)
 _MAX_EVIDENCE, _WEIGHT_IN_FLIGHT, _MAX_STEP = 100.0, 0.1, np.repeat([0.1, 3.0], 3)
@@ -67,7 +67,7 @@ class Reckoning:
             self.state, self._motion, self.blind_for = pose, imu_motion(pose, Pose()), 0
             return
         self.state, self.blind_for = None, abs(now - pose.stamp) if pose else math.inf
-        if imu and self._motion and imu.remembers(self._motion.stamp):
+        if imu and self._motion and self.blind_for < _MAX_BLINDNESS and imu.remembers(self._motion.stamp):
             if imu.newest > self._motion.stamp:
                 self._motion = dead_reckon(self._motion, imu, bias, imu.newest)
             self.state = base_odometry(self._motion, (imu.at(now) - bias)[:3], Pose())

@@ -28,7 +28,7 @@ from dronenav.core.rig import Rig
 from dronenav.core.schema import Schema, setting
 from dronenav.core.vehicle import Vehicle
 from dronenav.geometry.arrays import Array
-from dronenav.safety.ground import GroundDetector
+from dronenav.safety.ground import PROBING_THRUST, GroundDetector
 from dronenav.safety.manoeuvres import Manoeuvres
 from dronenav.safety.reckoning import Reckoning
 from dronenav.safety.watchdog import Watchdog
@@ -139,9 +139,7 @@ class Supervisor:
         reckoning = self._reckoning
         reckoning.update(now, self._ground.airborne)
         if autopilot := self._watchdog.fresh(AutopilotStatus, now):
-            self._ground.update(
-                autopilot, reckoning.reading, reckoning.state, self._status.state in (LANDING, DESCENDING), dt
-            )
+            self._ground.update(autopilot, reckoning.reading, reckoning.state, dt)
         needs_gates = self._course.task is Task.RACE
         if not reckoning.state or reckoning.blind_for or (needs_gates and not _is_located(reckoning.state)):
             self._unsettled_at = now
@@ -152,14 +150,14 @@ class Supervisor:
         autopilot, odometry = self._watchdog.fresh(AutopilotStatus, now), reckoning.state
         if absence := self._why_not_in_control(now):
             self._interrupt(WAITING, absence)
-        elif landed and state is not WAITING:
+        elif state is not WAITING and not self._ground.airborne and (landed or state not in (TAKING_OFF, TASK)):
             self._interrupt(WAITING, "landed")
-        elif state is WAITING and (not self._ground.airborne or (self._replaying and odometry is None)):
+        elif state is WAITING and (not self._ground.airborne or reckoning.blind_for):
             self._say(self._obstacle_to_start(now) or "ready to start")
             if self._starts_itself:
                 self.start(now)
         elif odometry is None:
-            self._interrupt(RELEASED, "no IMU is left to fly on")
+            self._interrupt(RELEASED, "neither a pose nor an IMU is left to fly on")
         elif reckoning.imus_disagree or reckoning.blind_for > _POSE_LOST_AFTER:
             if state is not DESCENDING:
                 self._interrupt(DESCENDING, "the IMUs disagree" if reckoning.imus_disagree else "the pose is lost")
@@ -205,7 +203,10 @@ class Supervisor:
             return 0.0, np.zeros(3)
         if odometry is None or (state is WAITING and self._reckoning.blind_for > _POSE_LOST_AFTER):
             return None
-        return self._manoeuvres.command(state, odometry, dt)
+        thrust, rates = self._manoeuvres.command(state, odometry, dt)
+        if state in (LANDING, DESCENDING) and self._ground.may_be_touching:
+            thrust = min(thrust, PROBING_THRUST)
+        return thrust, rates
 
     def _why_not_in_control(self, now: int) -> str:
         autopilot = self._watchdog.fresh(AutopilotStatus, now)

@@ -43,29 +43,29 @@ Quadrotor = Any
 """One record of that type."""
 
 
-def nominal_quadrotors(vehicle: Vehicle, count: int) -> Any:
+def nominal_quadrotors(vehicle: Vehicle, count: int) -> Array:
     """Vehicles just as their file has them, level and in mid-air at the origin."""
-    quadrotors = np.zeros(count, QUADROTOR).view(np.recarray)
-    quadrotors.rotation = np.eye(3)
-    quadrotors.mass, quadrotors.inertia, quadrotors.drag = vehicle.mass, vehicle.inertia, vehicle.drag
-    quadrotors.max_rates, quadrotors.rotor_lag = vehicle.max_body_rates, vehicle.rotors.time_constant
+    quadrotors = np.zeros(count, QUADROTOR)
+    quadrotors["rotation"] = np.eye(3)
+    quadrotors["mass"], quadrotors["inertia"], quadrotors["drag"] = vehicle.mass, vehicle.inertia, vehicle.drag
+    quadrotors["max_rates"], quadrotors["rotor_lag"] = vehicle.max_body_rates, vehicle.rotors.time_constant
     wrench_from_throttles = vehicle.rotors.wrench_from_thrusts * vehicle.rotors.max_thrust
-    quadrotors.wrench_from_throttles = wrench_from_throttles
-    quadrotors.throttles_from_wrench = np.linalg.inv(wrench_from_throttles)
+    quadrotors["wrench_from_throttles"] = wrench_from_throttles
+    quadrotors["throttles_from_wrench"] = np.linalg.inv(wrench_from_throttles)
     return quadrotors
 
 
-def draw_quadrotors(vehicle: Vehicle, start: Place, count: int, rng: np.random.Generator) -> Any:
+def draw_quadrotors(vehicle: Vehicle, start: Place, count: int, rng: np.random.Generator) -> Array:
     """Vehicles as a run finds them: a little off their file, in some wind, on a pad near the start."""
     quadrotors = nominal_quadrotors(vehicle, count)
-    quadrotors.wrench_from_throttles *= 1 + rng.uniform(-THRUST_SPREAD, THRUST_SPREAD, (count, 1, 1))
-    quadrotors.drag *= 1 + rng.uniform(-DRAG_SPREAD, DRAG_SPREAD, (count, 3))
-    quadrotors.rotor_lag *= 1 + rng.uniform(-LAG_SPREAD, LAG_SPREAD, count)
-    quadrotors.wind = _level_vectors(MAX_WIND, count, rng)
-    quadrotors.position = start.position + _level_vectors(MAX_START_OFFSET, count, rng)
+    quadrotors["wrench_from_throttles"] *= 1 + rng.uniform(-THRUST_SPREAD, THRUST_SPREAD, (count, 1, 1))
+    quadrotors["drag"] *= 1 + rng.uniform(-DRAG_SPREAD, DRAG_SPREAD, (count, 3))
+    quadrotors["rotor_lag"] *= 1 + rng.uniform(-LAG_SPREAD, LAG_SPREAD, count)
+    quadrotors["wind"] = _level_vectors(MAX_WIND, count, rng)
+    quadrotors["position"] = start.position + _level_vectors(MAX_START_OFFSET, count, rng)
     yaws = math.radians(start.yaw_deg) + rng.uniform(-MAX_START_YAW, MAX_START_YAW, count)
-    quadrotors.rotation = [rotation_from_yaw(yaw) for yaw in yaws]
-    quadrotors.resting = True
+    quadrotors["rotation"] = [rotation_from_yaw(yaw) for yaw in yaws]
+    quadrotors["resting"] = True
     return quadrotors
 
 

@@ -28,7 +28,7 @@ class Simulator:
         streams = map(np.random.default_rng, np.random.SeedSequence(seed).spawn(5))
         vehicle_rng, world_rng, imu_rng, camera_rng, autopilot_rng = streams
         self.now = START_TIME
-        self._quadrotor = np.asarray(dynamics.draw_quadrotors(vehicle, course.start, 1, vehicle_rng))[0]
+        self._quadrotor = dynamics.draw_quadrotors(vehicle, course.start, 1, vehicle_rng)[0]
         start = dynamics.pose_of(self._quadrotor)
         self.referee = Referee(course, vehicle.radius, start.position)
         self.autopilot = simulated_autopilot(autopilot, address, vehicle, autopilot_rng)

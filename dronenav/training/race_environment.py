@@ -86,7 +86,7 @@ class RaceEnvironment:
         return rewards, crashed, stopped
 
     def _draw(self, count: int) -> tuple[Array, Array]:
-        quadrotors = np.asarray(dynamics.draw_quadrotors(self._vehicle, self._course.start, count, self._rng))
+        quadrotors = dynamics.draw_quadrotors(self._vehicle, self._course.start, count, self._rng)
         racers = np.zeros(count, _RACER)
         racers["actions"], racers["pad"] = IDLE_ACTION, quadrotors["position"]
         delay = self._vehicle.command_delay + self._rng.uniform(0, _HOST_DELAY, count)

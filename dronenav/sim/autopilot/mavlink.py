@@ -28,7 +28,7 @@ class _SimulatedMavlink(WiredAutopilot):
         """Each kind of message and command that it was sent."""
         self._codec = mav.MAVLink(None, 1, mav.MAV_COMP_ID_AUTOPILOT1)
         self._codec.robust_parsing = True
-        self._periods = {mav.MAVLINK_MSG_ID_HEARTBEAT: SECOND}
+        self.periods = {mav.MAVLINK_MSG_ID_HEARTBEAT: SECOND}
         self._due: dict[int, int] = {}
 
     @abstractmethod
@@ -48,7 +48,9 @@ class _SimulatedMavlink(WiredAutopilot):
                 value = self._encode_parameter(self.parameters[message.param_id])
                 self._send(self._codec.param_value_encode(message.param_id.encode(), *value, len(self.parameters), 0))
             elif kind == "COMMAND_LONG" and message.command == mav.MAV_CMD_SET_MESSAGE_INTERVAL:
-                self._set_period(int(message.param1), int(message.param2) * 1000)
+                self.periods[int(message.param1)] = int(message.param2) * 1000
+            elif kind == "COMMAND_LONG" and message.command == mav.MAV_CMD_REQUEST_MESSAGE:
+                self._due[int(message.param1)] = 0
             elif kind == "SET_ATTITUDE_TARGET" and message.type_mask == 128 and message.target_system in (0, 1):
                 rates = np.array([message.body_roll_rate, message.body_pitch_rate, message.body_yaw_rate])
                 self._obey(message.thrust, rates * _FRD)
@@ -64,13 +66,10 @@ class _SimulatedMavlink(WiredAutopilot):
             self._imu_message(uptime // 1000, self._imu.sample(now, quadrotor)),
         ]
         for message in messages:
-            if (stream := message.get_msgId()) in self._periods and now >= self._due.get(stream, 0):
-                self._due[stream] = now + self._periods[stream]
+            if (stream := message.get_msgId()) in self.periods and now >= self._due.get(stream, 0):
+                self._due[stream] = now + self.periods[stream]
                 self._send(message)
         return iter(())
-
-    def _set_period(self, stream: int, period: int) -> None:
-        self._periods[stream] = period
 
     def _reported_throttle(self) -> float:
         return self.throttle
@@ -106,10 +105,6 @@ class SimulatedPx4(_SimulatedMavlink):
     def _imu_message(self, microseconds: int, sample: ImuSample) -> Any:
         values = *sample.acceleration * _FRD, *sample.angular_velocity * _FRD
         return self._codec.highres_imu_encode(microseconds, *values, *[0.0] * 7, 0b111111)
-
-    def _set_period(self, stream: int, period: int) -> None:
-        if stream != mav.MAVLINK_MSG_ID_HEARTBEAT:
-            super()._set_period(stream, period)
 
     def _reported_throttle(self) -> float:
         """It reports its attitude setpoint's, which rate control leaves as it was."""
