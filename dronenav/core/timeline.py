@@ -32,7 +32,7 @@ class Timeline:
         if abs(age) > _MAX_OFFSET and not isinstance(message, Goal):
             raise ForeignMessageError(
                 f"ignored a message stamped {-age / SECOND:+.1f} s from this computer's clock; "
-                "is a simulation or a replay running in this namespace?"
+                "it is late, or from a simulation or a replay in this namespace"
             )
         return replace(message, stamp=message.stamp - self._jumped) if self._jumped else message
 

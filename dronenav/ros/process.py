@@ -12,6 +12,7 @@ from dronenav.core.errors import InputError
 from dronenav.core.files import CONFIG
 from dronenav.graph import STAGES
 
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 OTHER_NODES = {
     "simulator": "dronenav.sim.node:SimulatorNode",
     "player": "dronenav.recording.nodes:PlayerNode",
@@ -56,7 +57,7 @@ def prepare_ros(network: str) -> None:
 def catch_signals() -> list[int]:
     """From now on a signal only adds to this list, so that no message is left half written."""
     signals: list[int] = []
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+    for number in _STOP_SIGNALS:
         signal.signal(number, lambda number, _: signals.append(number))
     return signals
 
@@ -82,6 +83,8 @@ def host(parameters: Mapping[str, Mapping[str, Any]], ros_arguments: Sequence[st
         while not signals and all(node.exit_status is None for node in nodes):
             executor.spin_once(timeout_sec=0.2)
     finally:
+        for number in _STOP_SIGNALS:  # Ctrl-C comes twice: from the terminal, and from the launch.
+            signal.signal(number, signal.SIG_IGN)
         for node in nodes:
             node.end()
             node.destroy_node()
