@@ -22,6 +22,7 @@ class Network:
             raise InputError(f"{path}: no such model file")
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = options.inter_op_num_threads = 1
+        options.log_severity_level = 3  # Errors only: older releases warn of every constant that they fold.
         providers = [name for name in _PROVIDERS if name in onnxruntime.get_available_providers()]
         try:
             self._session = onnxruntime.InferenceSession(str(path), options, providers=providers)
