@@ -9,6 +9,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from blind_flight import OPEN_FLOOR, BlindFlight
+from dronenav.assembly import build_stage
 from dronenav.core.course import Bounds
 from dronenav.core.errors import InputError
 from dronenav.core.messages import BodyRateCommand
@@ -252,6 +253,20 @@ def test_a_wrong_thrust_map_is_not_taken_for_the_ground(fly, error):
     flight.simulator._quadrotor["wrench_from_throttles"] *= error
     assert flight.ask("land").accepted
     assert_landed(flight)
+
+
+def test_a_supervisor_or_link_that_starts_in_mid_air_does_not_drop_the_drone(fly):
+    for stage in ("supervisor", "link"):
+        flight = fly("ardupilot").hovering()
+        flight.autopilot.reaction_time = np.inf
+        flight.kill(stage)
+        flight.fly_for(1.5)
+        if stage == "link":
+            flight.link.port.close()
+        flight.runner.stages[stage] = build_stage(stage, flight.setup)
+        del flight.runner.stopped[stage]
+        assert not flight.fly_until(lambda flight=flight: flight.position[2] < 1.1, 2)
+        assert flight.autopilot.following == (stage == "supervisor")
 
 
 def test_abort_cannot_be_called_off_and_land_can(fly):

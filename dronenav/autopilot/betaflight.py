@@ -73,7 +73,7 @@ class Betaflight(Protocol):
             self.read_settings_again()
         self._rate_profile = payload[14]
         self.telemetry.armed = ARM_BOX in active
-        self.telemetry.misreads_us = bool(active & _NOT_ACRO) or self._sticks is None
+        self.telemetry.wants_silence = bool(active & _NOT_ACRO) or self._sticks is None
         self.telemetry.computer_mode = OVERRIDE_BOX in active
 
     def read_settings_again(self) -> None:

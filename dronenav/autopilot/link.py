@@ -97,7 +97,7 @@ class Link:
     @property
     def _may_send(self) -> bool:
         """A fault that is found in flight does not stop the commands that keep the drone up."""
-        willing = not (self._handed_back or self._protocol.telemetry.misreads_us)
+        willing = not (self._handed_back or self._protocol.telemetry.wants_silence)
         return self._connected and willing and (not self._fault or self._flying_it)
 
     def _send(self, thrust: float, body_rates: Array) -> None:
@@ -112,16 +112,16 @@ class Link:
             self._last_sent, self._neutralised = command, False
         elif last and self._streaming and not self._neutralised and self._now - last.stamp > MAX_COMMAND_AGE:
             # The autopilot holds our last command until its own time-out, so that one is made harmless.
-            if not self._protocol.telemetry.misreads_us:
+            if not self._protocol.telemetry.wants_silence:
                 self._send(GRAVITY if last.thrust > 0 else 0.0, np.zeros(3))
             self._neutralised = True
 
     def _watch_hand_back(self) -> None:
-        """Once the pilot may be flying, nothing is sent until the mode switch has been off."""
+        """At the start, and once the pilot may be flying, nothing is sent until the mode switch has been off."""
         telemetry = self._protocol.telemetry
-        if self._connected and (self._protocol.reports_hand_back or not (telemetry.armed and telemetry.computer_mode)):
-            self._handed_back = False
-        elif not (self._connected and self._streaming):
+        if self._connected and not (telemetry.armed and telemetry.computer_mode):
+            self._handed_back = self._protocol.problems is None  # Until its settings are read, its mode is not known.
+        elif not (self._protocol.reports_hand_back or (self._connected and self._streaming)):
             self._handed_back = True
 
     def _scaled(self, sample: ImuSample) -> ImuSample:

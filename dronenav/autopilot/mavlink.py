@@ -15,7 +15,7 @@ from dronenav.geometry.arrays import Array
 
 _FLU_FROM_FRD = np.array([1.0, -1.0, -1.0])
 _NAMES = {mav.MAV_AUTOPILOT_PX4: "px4", mav.MAV_AUTOPILOT_ARDUPILOTMEGA: "ardupilot"}
-_PX4_OFFBOARD, _GUIDED_NOGPS = 6, 20
+_PX4_ACRO, _PX4_OFFBOARD, _GUIDED_NOGPS = 5, 6, 20
 _FAILSAFES = (mav.MAV_STATE_CRITICAL, mav.MAV_STATE_EMERGENCY, mav.MAV_STATE_FLIGHT_TERMINATION)
 _OUR_SYSTEM = 197
 _MILLI_G = 9.80665e-3
@@ -57,8 +57,10 @@ class Mavlink(Protocol):
     def _note(self, kind: str, message: Any) -> None:
         telemetry = self.telemetry
         if kind == "HEARTBEAT":
-            mode = message.custom_mode
-            ours = (mode >> 16) & 0xFF == _PX4_OFFBOARD if self.name == "px4" else mode == _GUIDED_NOGPS
+            mode = (message.custom_mode >> 16) & 0xFF if self.name == "px4" else message.custom_mode
+            ours = mode == (_PX4_OFFBOARD if self.name == "px4" else _GUIDED_NOGPS)
+            # In Acro PX4 reports no throttle, so we cannot tell that it is in the air.
+            telemetry.wants_silence = self.name == "px4" and mode == _PX4_ACRO
             telemetry.armed = bool(message.base_mode & mav.MAV_MODE_FLAG_SAFETY_ARMED)
             telemetry.computer_mode = ours and message.system_status not in _FAILSAFES
         elif kind == "SYS_STATUS":

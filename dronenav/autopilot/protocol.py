@@ -18,8 +18,8 @@ class Telemetry:
     armed: bool = False
     computer_mode: bool = False
     """The pilot has chosen the mode that follows us, and no failsafe overrules it."""
-    misreads_us: bool = False
-    """In the present mode our commands would mean something else."""
+    wants_silence: bool = False
+    """In its present mode no command of ours would be safe."""
     throttle: float = 0.0
     voltage: float = float("nan")
     remaining: float = float("nan")

@@ -131,9 +131,8 @@ class Supervisor:
             yield replace(self._status, stamp=now)
         if command := self._command(now, dt):
             thrust, rates = command
-            yield BodyRateCommand(
-                now, min(max(thrust, 0.0), self._max_thrust), rates.clip(-self._max_rates, self._max_rates)
-            )
+            thrust = min(max(thrust, 0.0), self._max_thrust)
+            yield BodyRateCommand(now, thrust, rates.clip(-self._max_rates, self._max_rates))
 
     def _sense(self, now: int, dt: float) -> None:
         reckoning = self._reckoning
@@ -195,7 +194,7 @@ class Supervisor:
         state, odometry = self._status.state, self._reckoning.state
         if not self._ground.airborne and state not in (TAKING_OFF, TASK):
             self._manoeuvres.forget_disturbance()
-            return 0.0, np.zeros(3)
+            return (0.0, np.zeros(3)) if self._ground.surely_down else None
         # A proposal from before the task began was made for no task.
         if state is TASK and (proposal := self._watchdog.fresh(BodyRateCommand, now)):
             if proposal.stamp > self._status.stamp or self._ground.airborne:
@@ -221,6 +220,7 @@ class Supervisor:
         if autopilot is None or self._why_not_in_control(now) or autopilot.fault:
             return self._why_not_in_control(now) or (autopilot.fault if autopilot else "a replay starts no task")
         from_pad = not self._ground.airborne and math.dist(self._position, self._course.start.position) < _PAD_RADIUS
+        is_limited = min(self._parameters.thrust_limit, self._parameters.rate_limit) < 1
         obstacles = {
             f"it is {self._status.state.value}": self._status.state not in (WAITING, HOLDING),
             "the battery is low": autopilot.battery_low,
@@ -232,18 +232,14 @@ class Supervisor:
             "the pose has not settled" + racing * "; is a gate in view?": now - self._unsettled_at < _SETTLING_TIME,
             "it is outside the geofence": not self._fence.contains(self._position),
             "a race starts from the course's pad": racing and not from_pad,
-            "a race needs the vehicle's full thrust and rates": racing
-            and min(self._parameters.thrust_limit, self._parameters.rate_limit) < 1,
+            "a race needs the vehicle's full thrust and rates": racing and is_limited,
         }
         return next((obstacle for obstacle, applies in obstacles.items() if applies), "")
 
     def _obstacle_to_steer(self) -> Reply | None:
-        state = self._status.state
-        return (
-            Reply(False, f"it is {state.value}: {self._status.reason}")
-            if state in (WAITING, DESCENDING, RELEASED)
-            else None
-        )
+        if self._status.state in (WAITING, DESCENDING, RELEASED):
+            return Reply(False, f"it is {self._status.state.value}: {self._status.reason}")
+        return None
 
     def _begin_task(self) -> Reply:
         task = Task.GOAL if self._goal is not None and self._course.task is not Task.RACE else self._course.task

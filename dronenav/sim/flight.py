@@ -28,7 +28,8 @@ class Flight:
             )
         self.simulator = Simulator(setup, seed, autopilot, address)
         stages = runnable_stages([*SENSOR_TOPICS, *["autopilot"] * bool(autopilot)])
-        self.runner = self.runner_class(setup.preferring("supervisor", when_ready="start"), stages, self._on_output)
+        self.setup = setup.preferring("supervisor", when_ready="start")
+        self.runner = self.runner_class(self.setup, stages, self._on_output)
 
     def fly(self) -> Result:
         while not self.simulator.done:
