@@ -109,10 +109,11 @@ def test_a_live_drone_is_closed_to_the_network_deaf_to_a_simulation_and_outlives
             spin_until(probe, lambda: noticed("link", "command") and noticed("vio", "imu"))
         assert {throttle for _, throttle, _ in board.commands} == {0}
 
-        for name in ("controller", "vio"):
-            process_of(launch, name).kill()
+        controller, vio, supervisor = (process_of(launch, name) for name in ("controller", "vio", "supervisor"))
+        controller.kill()
+        vio.kill()
         sent = len(board.commands)
         spin_until(probe, lambda: len(board.commands) > sent + 100)
-        process_of(launch, "supervisor").kill()
+        supervisor.kill()
         spin_until(probe, lambda: not board.streaming)
         assert launch.poll() is None

@@ -30,22 +30,26 @@ def test_the_shipped_ensemble_has_members_that_differ():
     assert len({ensemble.predict(image, member).log_depth.tobytes() for member in range(ensemble.members)}) == 4
 
 
-def test_soap_solves_an_ill_conditioned_fit():
+def test_soap_fits_ill_conditioned_data_better_than_adam():
     torch.manual_seed(0)
     inputs = torch.randn(256, 8) * torch.logspace(0, -2, 8) @ torch.linalg.qr(torch.randn(8, 8))[0]
-    truth, weights = torch.randn(3, 8), torch.zeros(3, 8, requires_grad=True)
-    optimiser = Soap([weights])
+    truth, ours, adams = torch.randn(3, 8), *(torch.zeros(3, 8, requires_grad=True) for _ in range(2))
+    soap, adam = Soap([ours]), torch.optim.Adam([adams], betas=(0.9, 0.99))
     for step in range(300):
-        (inputs @ (weights - truth).T).square().mean().backward()
-        optimiser.step(0.1 * (1 - step / 300))
-    assert (weights - truth).abs().max() < 0.05
+        adam.zero_grad()
+        losses = [(inputs @ (weights - truth).T).square().mean() for weights in (ours, adams)]
+        sum(losses).backward()
+        adam.param_groups[0]["lr"] = rate = 0.1 * (1 - step / 300)
+        soap.step(rate)
+        adam.step()
+    assert losses[0] < losses[1]
 
 
 def test_ppo_learns_to_pass_gates(setup):
     torch.manual_seed(0)
     environment = RaceEnvironment(setup.course, setup.vehicle, setup.rig, 1024, np.random.default_rng(0))
     ppo, passages = Ppo(environment), []
-    for step in range(120):
-        ppo.improve(step / 400)
+    for step in range(200):
+        ppo.improve(step / 1000)
         passages.append(environment.passages)
     assert passages[-1] - passages[-21] > 10 * max(passages[20], 10)

@@ -53,6 +53,8 @@ class BagRecording(Recording):
             candidates = list(filter(_LEFT.search, candidates)) or candidates
         elif topic == RIGHT_IMAGE:
             candidates = list(filter(_RIGHT.search, candidates))
+        else:  # The autopilot's IMU is the spare one.
+            candidates = [name for name in candidates if not name.endswith("autopilot/imu")] or candidates
         if len(candidates) > 1:
             raise InputError(f"{self.path}: choose one of {', '.join(candidates)} with --{OPTIONS[topic]}")
         return next(iter(candidates), None)
