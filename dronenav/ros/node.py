@@ -26,6 +26,7 @@ CLOCK_PERIOD = SECOND // 100
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 _STEADY = Clock(clock_type=ClockType.STEADY_TIME)
 _QUEUE = 100
+_DISCOVERY_POLL = 0.25
 _OK, _WARN = 0, 1
 Values = Mapping[str, Any]
 _Settings = TypeVar("_Settings", bound=Schema)
@@ -40,7 +41,7 @@ class Files(Schema):
 
 @dataclass(frozen=True)
 class _Pacing(Schema):
-    paced: bool = setting(False, "Whether it reports its progress, for a simulator or player to wait on.")
+    followers: int = setting(0, "How many nodes a simulator or player waits for, this one among them.", ge=0)
 
 
 def rclpy_type(name: str) -> Any:
@@ -61,7 +62,8 @@ class Node(rclpy.node.Node):
         }
         self._live = live and not self.get_parameter("use_sim_time").value
         self._timeline = Timeline()
-        self._paced = self.declare(_Pacing).paced
+        self._node_count = self.declare(_Pacing).followers
+        self._found_all = False
         self._outputs: dict[str, Any] = {}
         self._received: Counter[str] = Counter()
         self._sensors: list[str] = []
@@ -88,11 +90,16 @@ class Node(rclpy.node.Node):
             raise InputError(f"{self.get_name()}: unknown key '{min(self._unclaimed)}'")
         diagnostics = self.create_publisher(rclpy_type("diagnostic_msgs/msg/DiagnosticArray"), "/diagnostics", 10)
         self.create_timer(1.0, lambda: diagnostics.publish(self._diagnose()), clock=_STEADY)
-        if self._paced:
-            progress = self.create_publisher(rclpy_type("std_msgs/msg/Header"), PROGRESS, LATCHED)
-            self.create_timer(
-                CLOCK_PERIOD / SECOND, lambda: progress.publish(wire.serialise(wire.header(self.now, self.get_name())))
-            )
+        if self._node_count:
+            self._progress = self.create_publisher(rclpy_type("std_msgs/msg/Header"), PROGRESS, LATCHED)
+            self.create_timer(CLOCK_PERIOD / SECOND, self._report_progress)
+            self.create_timer(_DISCOVERY_POLL, self._report_progress, clock=_STEADY)
+
+    def _report_progress(self) -> None:
+        """Not until it has found all the other nodes, or their first messages would be lost."""
+        self._found_all = self._found_all or self.count_publishers(self._progress.topic_name) >= self._node_count
+        if self._found_all:
+            self._progress.publish(wire.serialise(wire.header(self.now, self.get_name())))
 
     def end(self) -> None:
         """Called before the process exits, for whatever reason."""

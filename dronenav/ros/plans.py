@@ -132,7 +132,7 @@ def _nodes(arguments: _Launch) -> _Nodes:
 
 
 def _paced_by(nodes: _Nodes, source: str, values: dict[str, Any]) -> _Nodes:
-    followers = {name: own | {"use_sim_time": True, "paced": True} for name, own in nodes.items()}
+    followers = {name: own | {"use_sim_time": True, "followers": len(nodes)} for name, own in nodes.items()}
     return followers | {source: values | {"waits_for": ",".join(nodes)}}
 
 

@@ -64,7 +64,7 @@ class SourceNode(Node, ABC):
     def _advance(self) -> None:
         if self.exit_status is not None or any(stamp < self._time for stamp in self._followers.values()):
             return
-        # That all have answered us does not yet mean that they have found each other.
+        # Nodes that have found each other take a moment more to match their topics.
         time.sleep(_DISCOVERY_TIME if self._not_before is None else max(self._not_before - time.monotonic(), 0))
         self._not_before = time.monotonic() + CLOCK_PERIOD / SECOND
         self._time += CLOCK_PERIOD
