@@ -56,7 +56,9 @@ def build_stage(name: str, setup: Setup) -> Any:
     if row.network:
         from dronenav.core.network import Network  # Only the stages that have one load onnxruntime.
 
-        arguments["network"] = Network(Path(parameters.model or MODELS / f"{row.network}.onnx"), row.network)
+        paths = [Path(parameters.model)] if parameters.model else sorted(MODELS.glob(f"{row.network}*.onnx"))
+        networks = [Network(path, row.network) for path in paths]
+        arguments["network"] = cls.choose(networks, parameters, **arguments) if len(paths) > 1 else networks[0]
     return cls(parameters, **arguments)
 
 

@@ -16,7 +16,9 @@ LEFT_INFO, RIGHT_INFO = "camera/left/camera_info", "camera/right/camera_info"
 IMAGE_TOPICS = {Side.LEFT: LEFT_IMAGE, Side.RIGHT: RIGHT_IMAGE}
 INFO_TOPICS = {Side.LEFT: LEFT_INFO, Side.RIGHT: RIGHT_INFO}
 SENSOR_TOPICS = (LEFT_IMAGE, RIGHT_IMAGE, IMU)
-GROUND_TRUTH = "sim/ground_truth"
+EXTERNAL_ODOMETRY, DEPTH_CAMERA = "external_odometry", "camera/depth/image_raw"
+INPUT_TOPICS = (*SENSOR_TOPICS, DEPTH_CAMERA, EXTERNAL_ODOMETRY)
+GROUND_TRUTH, DIAGNOSTICS = "sim/ground_truth", "/diagnostics"
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,8 @@ TOPICS = {
     LEFT_INFO: Topic(m.CameraInfo, "camera_left"),
     RIGHT_INFO: Topic(m.CameraInfo, "camera_right"),
     IMU: Topic(m.ImuSample, "imu"),
+    DEPTH_CAMERA: Topic(m.Depth, "camera_left"),
+    EXTERNAL_ODOMETRY: Topic(m.Odometry, "odom", "imu"),
     "stereo/depth": Topic(m.Depth, "camera_depth"),
     "stereo/stddev": Topic(m.DepthStddev, "camera_depth"),
     "stereo/status": Topic(m.DepthStatus, "camera_depth"),
@@ -46,6 +50,7 @@ TOPICS = {
     "vio/odometry": Topic(m.Odometry, "odom", "base_link"),
     "vio/landmarks": Topic(m.Landmarks, "odom"),
     "vio/imu_bias": Topic(m.ImuBias, "imu"),
+    "vio/camera_clock": Topic(m.CameraClock, "imu"),
     "odometry": Topic(m.Odometry, "map", "base_link"),
     "controller/command": Topic(m.BodyRateCommand, "base_link"),
     "controller/finished": Topic(m.TaskFinished),
@@ -54,6 +59,7 @@ TOPICS = {
     "goal_pose": Topic(m.Goal),
     "autopilot/status": Topic(m.AutopilotStatus),
     "autopilot/imu": Topic(m.ImuSample, "base_link"),
+    DIAGNOSTICS: Topic(m.Diagnosis),
     "/tf": Topic(m.Transforms),
     "/tf_static": Topic(m.Transforms),
     GROUND_TRUTH: Topic(m.Odometry, "map", "base_link"),
@@ -73,6 +79,8 @@ class Stage:
     """The kind of network that the class takes and keeps as `network`; its `model` parameter names the file."""
     needs: tuple[str, ...] = ()
     """The topics without which the stage has nothing to say, or `autopilot`."""
+    unless: str = ""
+    """An input that stands in for it."""
     tick_hz: int = 0
     services: tuple[str, ...] = ()
     """Methods that users call. Each takes the time and gives a Reply."""
@@ -88,9 +96,17 @@ STAGES = {
     "vio": Stage(
         "dronenav.estimation.vio:Vio",
         inputs={**_CAMERAS, IMU: "on_imu"},
-        outputs=("vio/odometry", "vio/landmarks", "vio/imu_bias"),
+        outputs=("vio/odometry", "vio/landmarks", "vio/imu_bias", "vio/camera_clock", DIAGNOSTICS),
         takes=("rig",),
         needs=(LEFT_IMAGE, IMU),
+        unless=EXTERNAL_ODOMETRY,
+    ),
+    "odometry_input": Stage(
+        "dronenav.estimation.external:OdometryInput",
+        inputs={EXTERNAL_ODOMETRY: "on_odometry"},
+        outputs=("vio/odometry", DIAGNOSTICS),
+        takes=("rig",),
+        needs=(EXTERNAL_ODOMETRY,),
     ),
     "gate_detector": Stage(
         "dronenav.gates.detector:GateDetector",
@@ -106,6 +122,7 @@ STAGES = {
             IMU: "on_imu",
             "vio/odometry": "on_vio",
             "vio/imu_bias": "on_bias",
+            "vio/camera_clock": "on_clock",
             "gates/detections": "on_gates",
         },
         outputs=("odometry", "/tf"),
@@ -125,6 +142,7 @@ STAGES = {
             **_CAMERAS,
             "vio/odometry": "on_vio",
             "vio/landmarks": "on_vio",
+            "vio/camera_clock": "on_clock",
             "stereo/depth": "on_lesson",
             "stereo/stddev": "on_lesson",
         },
@@ -151,6 +169,7 @@ STAGES = {
         "dronenav.control.controller:Controller",
         inputs={
             "odometry": "on_odometry",
+            "vio/camera_clock": "on_clock",
             "depth/image": "on_depth",
             "depth/stddev": "on_depth",
             "supervisor/status": "on_status",
@@ -196,7 +215,7 @@ def runnable_stages(available: Collection[str]) -> list[str]:
     """The stages that can run, given these input topics and, if it is among them, `autopilot`."""
     known, names = set(available), []
     for name, stage in STAGES.items():
-        if known.issuperset(stage.needs):
+        if known.issuperset(stage.needs) and stage.unless not in known:
             names.append(name)
             known.update(stage.outputs)
     return names

@@ -1,5 +1,7 @@
-# The corners of a gate's opening, clockwise from top left, in pixels of the raw image.
-# An unseen corner is NaN, with a confidence of 0.
+# The corners of a gate's opening, clockwise from top left, in pixels of the raw image, and one
+# standard deviation of each. An unseen corner is NaN.
 float32[4] x
 float32[4] y
-float32[4] confidence
+float32[4] stddev
+# From 0 to 1, that this is a gate.
+float32 confidence

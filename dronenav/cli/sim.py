@@ -29,7 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--seed", type=whole_number(0), default=0, metavar="N", help="of the first run (default: 0)")
     parser.add_argument("--runs", type=whole_number(1), default=1, metavar="N", help="each takes the next seed")
     parser.add_argument("--record", type=Path, metavar="BAG", help="write every topic to a new bag")
-    parser.add_argument("--speed", type=float, metavar="M_PER_S", help="to a goal, or while exploring (default: 1)")
+    parser.add_argument("--speed", type=float, metavar="M_PER_S", help="the limit (default: none in a race, else 1)")
     parser.add_argument("--autopilot", choices=AUTOPILOTS, default="", help="fly through the link and a simulated one")
     add_stack_options(parser)
 
@@ -38,8 +38,6 @@ def run(arguments: argparse.Namespace) -> int:
     calibration = simulated_rig(arguments.calibration, arguments.autopilot)
     setup = load_setup(calibration, arguments.vehicle, arguments.course, arguments.parameters)
     if arguments.speed is not None:
-        if setup.course.gates:
-            raise InputError("--speed is for goals and exploring; a race is flown at its policy's own pace")
         setup = setup.preferring("controller", speed=arguments.speed)
     if arguments.record and arguments.runs > 1:
         raise InputError("--record holds one flight, so it cannot be used with --runs")

@@ -1,25 +1,33 @@
-"""Train a network in the simulator, on the CPU, and write it as ONNX.
+"""Train a network on the CPU, and write it as ONNX.
 
-dronenav train gates --out gates.onnx
+dronenav train gates --photos corners.csv --out my_gates.onnx
 dronenav train race --course my_track.yaml --out my_track.onnx
 """
 
 import argparse
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 from dronenav.assembly import imported, load_setup
 from dronenav.cli.common import add_json_option, report, whole_number
 from dronenav.core.errors import InputError
-from dronenav.core.files import new_output
+from dronenav.core.files import make_folder_for, new_output
+
+_TRAININGS = {
+    "gates": "dronenav.training.gates.train:train_gates",
+    "depth": "dronenav.training.depth:train_depth",
+    "race": "dronenav.training.race.train:train_race",
+}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("network", choices=["gates", "depth", "race"])
+    parser.add_argument("network", choices=_TRAININGS)
     parser.add_argument("--out", type=Path, required=True, metavar="F", help="the new model file")
     parser.add_argument("--seed", type=whole_number(0), default=0, metavar="N", help="below 1000 (default: 0)")
-    parser.add_argument("--steps", type=whole_number(1), metavar="N", help="default: as the shipped model had")
-    parser.add_argument("--course", default="split-s", metavar="F", help="for race (default: split-s)")
+    parser.add_argument("--steps", type=whole_number(1), metavar="N", help="more take longer, and learn more")
+    parser.add_argument("--photos", type=Path, metavar="CSV", help="for gates: learn your own from labelled photos")
+    parser.add_argument("--course", default="split-s", metavar="F", help="for race, or 'any' (default: split-s)")
     parser.add_argument("--vehicle", default="racer", metavar="F", help="for race (default: racer)")
     parser.add_argument("--calibration", default="racer", metavar="F", help="for race: where the camera points")
     add_json_option(parser)
@@ -28,18 +36,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     if not (find_spec("torch") and find_spec("onnx")):
         raise InputError("training needs torch and onnx; install dronenav with its 'train' extra")
-    options = {"out": new_output(arguments.out), "seed": arguments.seed}
-    if arguments.steps:
-        options["steps"] = arguments.steps
-    if arguments.network == "race":
-        setup = load_setup(arguments.calibration, arguments.vehicle, arguments.course)
-        if not setup.course.gates:
-            raise InputError(f"{arguments.course}: it has no gates to race through")
-        options |= {"course": setup.course, "vehicle": setup.vehicle, "rig": setup.rig}
-    quality = imported(f"dronenav.training.{arguments.network}:train_{arguments.network}")(**options)
-    report(
-        arguments,
-        quality,
-        f"wrote {arguments.out}: " + ", ".join(f"{key} {value:.3g}" for key, value in quality.items()),
-    )
+    if arguments.photos and arguments.network != "gates":
+        raise InputError("--photos is for 'train gates'")
+    options = _race_options(arguments) if arguments.network == "race" else {"out": new_output(arguments.out)}
+    options |= {key: value for key in ("seed", "steps", "photos") if (value := getattr(arguments, key)) is not None}
+    quality = imported(_TRAININGS[arguments.network])(**options)
+
+    figures = [f"{key} {value:.4g}" for key, value in quality.items() if key != "written" and value is not None]
+    outcome = f"wrote {arguments.out}" if quality.get("written", True) else f"kept the better {arguments.out}"
+    report(arguments, quality, f"{outcome}: {', '.join(figures)}")
     return 0
+
+
+def _race_options(arguments: argparse.Namespace) -> dict[str, Any]:
+    any_course = arguments.course == "any"
+    setup = load_setup(arguments.calibration, arguments.vehicle, "" if any_course else arguments.course)
+    if not (any_course or setup.course.gates):
+        raise InputError(f"{arguments.course}: it has no gates to race through")
+    course = None if any_course else setup.course
+    return {"out": make_folder_for(arguments.out), "course": course, "vehicle": setup.vehicle, "rig": setup.rig}

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from dronenav.control.navigator import Navigator
 from dronenav.control.observation import PERIOD
-from dronenav.control.racer import Racer
+from dronenav.control.racer import Racer, why_unfit
 from dronenav.core.course import Course, Task
 from dronenav.core.join import StampJoin
 from dronenav.core.messages import (
@@ -33,16 +33,24 @@ class Controller:
     @dataclass(frozen=True)
     class Parameters(Schema):
         model: str = setting("", "A policy from `dronenav train race`, in place of the shipped one.")
-        speed: float = setting(1.0, "m/s, on the way to a goal and while exploring.", gt=0, le=5)
+        speed: float = setting(0.0, "m/s at most. With 0 a race is flown flat out, and all else at 1.", ge=0, le=30)
 
     def __init__(self, parameters: Parameters, vehicle: Vehicle, rig: Rig, course: Course, network: Network) -> None:
         self.network, self._course = network, course
-        self._racer = Racer(vehicle, course, network) if course.gates else None
-        self._navigator = Navigator(vehicle, rig, course, parameters.speed, PERIOD)
+        self._racer = Racer(vehicle, course, network, parameters.speed) if course.gates else None
+        self._navigator = Navigator(vehicle, rig, course, parameters.speed or 1.0, PERIOD)
         self._depth_parts = StampJoin(Depth, DepthStddev)
         self._odometry: Odometry | None = None
         self._status = SupervisorStatus(0, FlightState.WAITING, "")
         self._began = 0
+        self.on_clock = self._navigator.poses.on_clock
+
+    @staticmethod
+    def choose(networks: list[Network], parameters: Parameters, vehicle: Vehicle, rig: Rig, course: Course) -> Network:
+        """The shipped policy for just this race if there is one, and else the one for any."""
+        fitting = (one for one in networks if not why_unfit(one.facts, course, vehicle, parameters.speed))
+        general = next(one for one in networks if one.facts["course"] is None)
+        return next((one for one in fitting if one is not general), general)
 
     def on_odometry(self, odometry: Odometry) -> None:
         if odometry.plausible:

@@ -27,8 +27,7 @@ class Navigator:
     def __init__(self, vehicle: Vehicle, rig: Rig, course: Course, speed: float, dt: float) -> None:
         self._control, self._speed, self._dt = VelocityControl(vehicle.max_thrust), speed, dt
         self._clearance, self._fence = Clearance(rig, vehicle.radius + _TUBE_MARGIN), Geofence(course)
-        self._time_shift = rig.time_shift
-        self.poses = PoseHistory(length=200)
+        self.poses = PoseHistory(200, rig.time_shift)
         self.depth: tuple[Depth, DepthStddev] | None = None
         self.restart()
 
@@ -76,7 +75,7 @@ class Navigator:
         return self._control.command(odometry, np.append(self._level_velocity, climb), yaw, self._dt)
 
     def _free_towards(self, odometry: Odometry, bearing: float) -> float:
-        seen_from = self.depth and self.poses.at(self.depth[0].stamp + self._time_shift)
+        seen_from = self.depth and self.poses.at(self.depth[0].stamp)
         if not (self.depth and seen_from):
             return 0.0
         heading = rotation_from_yaw(bearing)[:, 0]

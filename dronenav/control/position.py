@@ -1,11 +1,13 @@
 """A geometric controller, which stops the drone from any attitude, holds it, and moves it gently."""
 
 import math
+from typing import Any
 
 import numpy as np
 
 from dronenav.core.messages import Odometry
-from dronenav.geometry.arrays import Array
+from dronenav.core.schema import Vector3
+from dronenav.geometry.arrays import Array, compiled
 from dronenav.geometry.pose import GRAVITY, UP
 from dronenav.geometry.rotations import rotation_between, vector_from_rotation, yaw_of
 
@@ -28,7 +30,7 @@ def shortened(vector: Array, limit: float) -> Array:
 
 class VelocityControl:
     def __init__(self, max_thrust: float) -> None:
-        self._max_thrust = max((1 - _THRUST_RESERVE) * max_thrust, 1.05 * GRAVITY)
+        self._max_thrust = _usable(max_thrust)
         self._disturbance = np.zeros(3)
 
     def command(self, odometry: Odometry, velocity: Array, yaw: float, dt: float) -> tuple[float, Array]:
@@ -41,7 +43,7 @@ class VelocityControl:
         # Height comes first, and braking gets the thrust that is left.
         force = _VELOCITY_GAIN * error + self._disturbance + GRAVITY * UP
         force[2] = min(max(force[2], _MIN_LIFT), self._max_thrust)
-        force[:2] = shortened(force[:2], self._sideways(force[2]))
+        force[:2] = shortened(force[:2], _sideways(self._max_thrust, force[2]))
 
         rates = _TILT_GAIN * vector_from_rotation(rotation_between(UP, force @ rotation))
         turn = _YAW_GAIN * math.remainder(yaw - yaw_of(rotation), math.tau)
@@ -50,16 +52,26 @@ class VelocityControl:
         for_height = force[2] / rotation[2, 2] if rotation[2, 2] > 0.05 else 0.0
         return min(for_height, max(float(force @ rotation[:, 2]), 1.4 * force[2]), self._max_thrust), rates
 
-    def stopping_point(self, odometry: Odometry, specific_force: Array, drag: float) -> Array:
-        """About where braking now would end. `drag` is in m/s² for each m/s."""
-        velocity = odometry.pose.rotation @ (odometry.velocity + _LAG * specific_force) - _LAG * GRAVITY * UP
-        speed = math.hypot(*velocity[:2])
-        level = _TURNING_TIME + speed / (self._sideways(GRAVITY) + drag * speed) / 2
-        upward = _TURNING_TIME / 2 + abs(velocity[2]) / GRAVITY / 2
-        return odometry.pose.position + velocity * np.maximum([level, level, upward], _SETTLING_TIME)
 
-    def _sideways(self, lift: float) -> float:
-        return min(math.sqrt(self._max_thrust**2 - lift**2), max(lift, GRAVITY) * math.tan(_MAX_TILT))
+@compiled
+def stopping_point(position: Any, velocity: Any, acceleration: Any, max_thrust: float, drag: float) -> Vector3:
+    """About where braking now would end. `drag` is in m/s² for each m/s."""
+    x, y = velocity[0] + _LAG * acceleration[0], velocity[1] + _LAG * acceleration[1]
+    z, speed = velocity[2] + _LAG * acceleration[2], math.sqrt(x * x + y * y)
+    braking = _sideways(_usable(max_thrust), GRAVITY) + drag * speed
+    level = max(_TURNING_TIME + speed / braking / 2, _SETTLING_TIME)
+    upward = max(_TURNING_TIME / 2 + abs(z) / GRAVITY / 2, _SETTLING_TIME)
+    return position[0] + level * x, position[1] + level * y, position[2] + upward * z
+
+
+@compiled
+def _usable(max_thrust: float) -> float:
+    return max((1 - _THRUST_RESERVE) * max_thrust, 1.05 * GRAVITY)
+
+
+@compiled
+def _sideways(thrust: float, lift: float) -> float:
+    return min(math.sqrt(thrust**2 - lift**2), max(lift, GRAVITY) * math.tan(_MAX_TILT))
 
 
 class Station:

@@ -6,38 +6,51 @@ from typing import Any
 
 import numpy as np
 
-from dronenav.control.observation import IDLE_ACTION, command_scale, observation_size, observe
+from dronenav.control.observation import IDLE_ACTION, INPUTS, MIN_SPEED_LIMIT, NO_SPEED_LIMIT, observe, race_of
+from dronenav.control.traits import misfit
 from dronenav.core.course import Course, crossing_offset
 from dronenav.core.errors import InputError
-from dronenav.core.messages import (
-    SECOND,
-    Odometry,
-)
+from dronenav.core.messages import SECOND, Odometry
 from dronenav.core.network import Network
 from dronenav.core.vehicle import Vehicle
 from dronenav.geometry.arrays import Array
 from dronenav.geometry.rotations import rotation_from_vector
 
+MIN_CLEARANCE = 0.25
+"""Metres between the vehicle and each side of an opening that the policy for any course needs."""
 
-def trained_for(course: Course, vehicle: Vehicle) -> dict[str, Any]:
-    """What a policy depends on, as its file records it. The number of laps is free."""
-    track = {key: asdict(course)[key] for key in ("start", "gate_size", "gates", "bounds") if getattr(course, key)}
-    physics = {key: value for key, value in asdict(vehicle).items() if key != "version"}
-    return json.loads(json.dumps({"course": track, "vehicle": physics}))
+
+def layout_of(course: Course) -> dict[str, Any]:
+    """What a policy for one course depends on, as its file records it. The number of laps is free."""
+    keys = ("start", "gate_size", "gates", "bounds", "keep_out")
+    return json.loads(json.dumps({key: asdict(course)[key] for key in keys if getattr(course, key)}))
+
+
+def why_unfit(facts: dict[str, Any], course: Course, vehicle: Vehicle, speed_limit: float) -> str:
+    """Why a policy with these facts must not fly this race, if it must not."""
+    if reason := misfit(vehicle, facts["vehicles"]):
+        return f"was trained for other vehicles: {reason}"
+    if facts["course"] is None:
+        if course.gate_size.opening / 2 - vehicle.radius < MIN_CLEARANCE:
+            return f"needs gates that leave {MIN_CLEARANCE} m on each side of the vehicle"
+        return ""
+    if facts["course"] != layout_of(course):
+        return "was trained for another course"
+    return "was trained for its own pace; the shipped policy takes a speed limit" if speed_limit else ""
 
 
 class Racer:
-    def __init__(self, vehicle: Vehicle, course: Course, network: Network) -> None:
-        for subject, content in trained_for(course, vehicle).items():
-            if network.facts[subject] != content:
-                raise InputError(
-                    f"{network.path.name} was trained for another {subject}; "
-                    "train a policy for this one with 'dronenav train race'"
-                )
-        self._course, self._network, self._scale = course, network, command_scale(vehicle)
-        self._observation = np.zeros((1, observation_size(len(course.gates))), np.float32)
+    def __init__(self, vehicle: Vehicle, course: Course, network: Network, speed_limit: float) -> None:
+        if speed_limit and speed_limit < MIN_SPEED_LIMIT:
+            raise InputError(f"speed: a race needs at least {MIN_SPEED_LIMIT:g} m/s")
+        if reason := why_unfit(network.facts, course, vehicle, speed_limit):
+            raise InputError(f"{network.path.name} {reason}; 'dronenav train race' makes a policy that fits")
+        self._course, self._network = course, network
+        self._race = race_of(course, vehicle, speed_limit or NO_SPEED_LIMIT)
+        self._observation = np.zeros((1, INPUTS), np.float32)
         self.restart()
-        self.command(Odometry(0, course.start.pose, np.zeros(3), np.zeros(3)), 0)  # The first call is slow.
+        for _ in range(2):  # The first calls are slow.
+            self.command(Odometry(0, course.start.pose, np.zeros(3), np.zeros(3)), 0)
         self.restart()
 
     def restart(self) -> None:
@@ -53,16 +66,16 @@ class Racer:
         age, velocity = (now - odometry.stamp) / SECOND, odometry.pose.rotation @ odometry.velocity
         position = odometry.pose.position + age * velocity
         rotation = odometry.pose.rotation @ rotation_from_vector(age * odometry.angular_velocity)
-        gates = self._course.gate_table
+        gates, count = self._race["hall"]["gates"], len(self._course.gates)
         if self._position is not None:
-            # Wider than the opening: the estimate may be beside a gate that the drone went through.
-            offset = crossing_offset(gates[self._passages % len(gates)], self._position, position)
-            self._passages += offset < self._course.gate_size.opening
-        self._position, next_gate = position, self._passages % len(gates)
+            # Out to the frame's far edge: had it been on the frame, it would not be flying.
+            offset = crossing_offset(gates[self._passages % count], self._position, position)
+            self._passages += offset < self._course.gate_size.outer / 2
+        self._position = position
 
-        rates = odometry.angular_velocity
-        observe(position, velocity, rotation, rates, self._last_actions, gates, next_gate, self._observation[0])
+        state = position, velocity, rotation, odometry.angular_velocity
+        observe(self._race, self._passages % count, *state, self._last_actions, self._observation[0])
         action = np.clip(self._network(self._observation)[0][0], -1, 1)
         self._last_actions = np.array([action, self._last_actions[0]])
-        command = (action - IDLE_ACTION) * self._scale
+        command = (action - IDLE_ACTION) * self._race["command_scale"]
         return float(command[0]), command[1:]

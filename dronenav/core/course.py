@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import Enum
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import Field, PositiveFloat
@@ -17,6 +17,7 @@ from dronenav.geometry.arrays import Array, compiled
 from dronenav.geometry.pose import Pose
 from dronenav.geometry.rotations import rotation_from_yaw
 
+MAX_GATES, MAX_KEEP_OUTS = 100, 32
 _ROOM_AROUND_PLACES = np.array([6.0, 6.0, 3.5])
 
 
@@ -53,9 +54,16 @@ class GateSize(Schema):
 
 
 @dataclass(frozen=True)
-class Bounds(Schema):
+class Box(Schema):
     min: Vector3
     max: Vector3
+
+    def __post_init__(self) -> None:
+        if not np.less(self.min, self.max).all():
+            raise ValueError("min must be less than max along every axis")
+
+    def distance(self, points: Array) -> Array:
+        return np.linalg.norm(points - points.clip(self.min, self.max), axis=-1)
 
 
 @dataclass(frozen=True)
@@ -65,12 +73,13 @@ class Course(Schema):
     start: Place = Place((0.0, 0.0, 0.0), 0.0)
     laps: Annotated[int, Field(ge=1, le=100)] = 1
     gate_size: GateSize = GateSize(1.5, 1.98)
-    gates: Annotated[tuple[Place, ...], Field(max_length=100)] = ()
+    gates: Annotated[tuple[Place, ...], Field(max_length=MAX_GATES)] = ()
     goal: Vector3 | None = None
     explore_s: PositiveFloat | None = None
     trees: Annotated[tuple[tuple[float, float, PositiveFloat], ...], Field(max_length=2000)] = ()
     """x, y and radius. Only the simulator is told of them."""
-    bounds: Bounds | None = None
+    bounds: Box | None = None
+    keep_out: Annotated[tuple[Box, ...], Field(max_length=MAX_KEEP_OUTS)] = ()
     version: Literal[1] = 1
 
     def __post_init__(self) -> None:
@@ -82,6 +91,8 @@ class Course(Schema):
         for place in self._places:
             if (place < low).any() or (place > high).any():
                 raise ValueError(f"{place.tolist()} is under the ground or outside the bounds")
+            if any(box.distance(place) == 0 for box in self.keep_out):
+                raise ValueError(f"{place.tolist()} is inside a keep_out box")
 
     @property
     def task(self) -> Task:
@@ -108,11 +119,6 @@ class Course(Schema):
         """The corners of every opening in the map, as (gates, 4, 3)."""
         return np.array([gate.pose.apply(self.gate_size.corners) for gate in self.gates]).reshape(-1, 4, 3)
 
-    @cached_property
-    def gate_table(self) -> Array:
-        """For compiled code, a row for each gate: x, y, z, and the cosine and sine of its yaw."""
-        return np.array([[*gate.position, *gate.pose.rotation[:2, 0]] for gate in self.gates]).reshape(-1, 5)
-
 
 def load_course(name_or_path: str | Path) -> Course:
     path = find_config("courses", name_or_path)
@@ -127,17 +133,17 @@ def load_course(name_or_path: str | Path) -> Course:
 
 @compiled
 def along_gate(gate: Array, x: float, y: float, z: float) -> Vector3:
-    """A vector of the map, in the axes of a row of the gate table: through, left and up."""
+    """A vector of the map, in the axes of a row of a hall's gates: through, left and up."""
     return gate[3] * x + gate[4] * y, gate[3] * y - gate[4] * x, z
 
 
 @compiled
-def offset_from_gate(gate: Array, position: Array) -> Vector3:
+def offset_from_gate(gate: Array, position: Any) -> Vector3:
     return along_gate(gate, position[0] - gate[0], position[1] - gate[1], position[2] - gate[2])
 
 
 @compiled
-def crossing_offset(gate: Array, before: Array, after: Array) -> float:
+def crossing_offset(gate: Array, before: Any, after: Any) -> float:
     """How far off centre, sideways or vertically, a move crosses the gate's plane forwards; else inf."""
     x0, y0, z0 = offset_from_gate(gate, before)
     x1, y1, z1 = offset_from_gate(gate, after)

@@ -1,5 +1,8 @@
 """Finding the shipped files, reading users' YAML, and guarding their outputs."""
 
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -48,6 +51,23 @@ def new_output(path: Path) -> Path:
     """Make way for a new file or folder, without touching one that is there."""
     if path.exists() or path.is_symlink():
         raise InputError(f"{path}: already exists, and is never overwritten")
+    return make_folder_for(path)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A draft to write to, which takes the place of `path` whole or not at all."""
+    draft = path.with_name(f"{path.name}.{os.getpid()}.draft")
+    try:
+        yield draft
+        with draft.open("rb") as written:
+            os.fsync(written.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def make_folder_for(path: Path) -> Path:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
     except OSError as error:

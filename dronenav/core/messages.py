@@ -1,6 +1,7 @@
 """What stages take and give. Stamps are nanoseconds; `graph.py` gives each topic's frames."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import Enum
 
@@ -50,6 +51,21 @@ class CameraInfo(Message):
 
 
 @dataclass(frozen=True, eq=False)
+class CameraClock(Message):
+    """The IMU's time at which an image was really taken."""
+
+    image_stamp: int
+
+
+@dataclass(frozen=True, eq=False)
+class Diagnosis(Message):
+    subject: str
+    fault: str
+    """Empty when all is well."""
+    figures: Mapping[str, float | str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, eq=False)
 class Depth(Message):
     metres: Array
     """Along the optical axis, float32, (height, width). NaN is unknown."""
@@ -81,7 +97,9 @@ class GateDetections(Message):
     corners: Array
     """Pixels of each opening, (gates, 4, 2), clockwise from top left. NaN is unseen."""
     confidence: Array
-    """From 0 to 1, (gates, 4)."""
+    """From 0 to 1, (gates,)."""
+    stddev: Array
+    """Pixels, (gates, 4)."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from dronenav.core.airframe import Airframe
+from dronenav.geometry.arrays import Array
 from dronenav.geometry.camera import Camera
 from dronenav.geometry.pose import Pose
 
@@ -26,6 +27,12 @@ class ImuNoise:
     gyroscope_random_walk: float = 1.9393e-5
     accelerometer_noise_density: float = 2.0e-3
     accelerometer_random_walk: float = 3.0e-3
+
+    @property
+    def densities(self) -> Array:
+        """For each axis of the two readings, then of their biases."""
+        white = self.gyroscope_noise_density, self.accelerometer_noise_density
+        return np.repeat([*white, self.gyroscope_random_walk, self.accelerometer_random_walk], 3)
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat
 
 from dronenav.core.errors import InputError
 from dronenav.core.files import find_config, read_yaml
+from dronenav.core.residual import EstimatorError, ResidualForce
 from dronenav.core.schema import Schema, parse
 from dronenav.geometry.arrays import Array
 from dronenav.geometry.pose import GRAVITY
@@ -37,6 +38,20 @@ class Rotors(Schema):
 
 
 @dataclass(frozen=True)
+class Quirks(Schema):
+    """Ways in which a real vehicle departs from the nominal model. Only the simulator knows of them."""
+
+    quadratic_drag: tuple[NonNegativeFloat, NonNegativeFloat, NonNegativeFloat] = (0.0, 0.0, 0.0)
+    """Newtons for each (m/s)²."""
+    thrust_sag: Annotated[float, Field(ge=-0.5, le=0.4)] = 0.0
+    """The share of a rotor's thrust that is missing at full throttle."""
+    ground_effect: Annotated[float, Field(ge=0, le=0.5)] = 0.0
+    """The height at which the ground adds a tenth to the thrust."""
+    mount_flex_deg: float = 0.0
+    """How far the cameras nod for each g of thrust."""
+
+
+@dataclass(frozen=True)
 class Vehicle(Schema):
     mass: PositiveFloat
     inertia: tuple[PositiveFloat, PositiveFloat, PositiveFloat]
@@ -45,6 +60,9 @@ class Vehicle(Schema):
     max_body_rates: tuple[PositiveFloat, PositiveFloat, PositiveFloat]
     command_delay: Annotated[float, Field(ge=0, le=0.1)]
     rotors: Rotors
+    quirks: Quirks | None = None
+    residual: ResidualForce | None = None
+    estimator_error: EstimatorError | None = None
     version: Literal[1] = 1
 
     def __post_init__(self) -> None:

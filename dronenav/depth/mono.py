@@ -61,15 +61,16 @@ class MonoDepth(CameraStage):
         features = len(self._ensemble.predict(np.zeros((1, 1), np.uint8), 0).features)
         self._corrections = [Correction(features, parameters.lesson_memory) for _ in range(self._ensemble.members)]
         self._ufm, self._scorecard = Ufm(self._camera, self._ensemble.members), Scorecard()
-        self._poses, self._lessons = PoseHistory(), StampJoin(_Attempt, Depth, DepthStddev)
+        self._poses, self._lessons = PoseHistory(time_shift=rig.time_shift), StampJoin(_Attempt, Depth, DepthStddev)
         self._vio_parts, self._landmarks = StampJoin(Odometry, Landmarks), np.empty((0, 3))
         self._waiting: Frame | None = None
         self._member = 0
+        self.on_clock = self._poses.on_clock
 
     def on_frame(self, frame: Frame) -> Iterator[Message]:
         """A frame waits for its pose while VIO is giving any, but no longer than until the next frame."""
         yield from self._release()
-        self._waiting, time = frame, frame.stamp + self._time_shift
+        self._waiting, time = frame, frame.stamp
         if self._poses.reaches(time) or not self._poses.reaches(time - _POSE_TIMEOUT):
             yield from self._release()
 
@@ -78,7 +79,7 @@ class MonoDepth(CameraStage):
             odometry, landmarks = vio
             self._poses.add(odometry.stamp, odometry.pose)
             self._landmarks = landmarks.points
-            if self._waiting and self._poses.reaches(self._waiting.stamp + self._time_shift):
+            if self._waiting and self._poses.reaches(self._waiting.stamp):
                 yield from self._release()
 
     def on_lesson(self, part: Message) -> None:
@@ -104,7 +105,7 @@ class MonoDepth(CameraStage):
         member = self._member = (self._member + 1) % self._ensemble.members
         prediction = self._ensemble.predict(self._rectifiers[side](image), member)
         log_depth = prediction.log_depth + np.tensordot(self._corrections[member].weights, prediction.features, 1)
-        if pose := self._poses.at(stamp + self._time_shift):
+        if pose := self._poses.at(stamp):
             pose = pose @ self._mounts[side]
             points = pose.inverse().apply(self._landmarks)
             log_depth = pinned(log_depth, self._camera.resized(*log_depth.shape[::-1]), points)

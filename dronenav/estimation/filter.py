@@ -1,7 +1,6 @@
 """One extended Kalman filter over the IMU's state and the landmarks in view.
 
-Pose errors are right-invariant: the truth is the estimate turned by a small rotation about the
-origin, then shifted. A landmark is a ray and an inverse depth from its anchor, the camera's pose when
+Pose errors are right-invariant. A landmark is a ray and an inverse depth from its anchor, the camera's pose when
 it was first seen. Moving everything at once then changes no measurement, whatever the estimate, so the
 filter never comes to believe that it knows its yaw or its position.
 
@@ -12,28 +11,30 @@ import numpy as np
 from scipy.linalg import cho_factor, cho_solve, solve_triangular
 
 from dronenav.core.rig import ImuNoise
-from dronenav.estimation.inertial import ImuBuffer, Motion, integrate
+from dronenav.estimation.inertial import BIAS, INERTIAL, POSITION, ROTATION, VELOCITY, ImuBuffer, Motion, propagate
 from dronenav.geometry.arrays import Array, compiled
-from dronenav.geometry.pose import GRAVITY, UP, Pose
+from dronenav.geometry.pose import Pose
 from dronenav.geometry.rotations import rotation_from_vector, skew
 
-ROTATION, POSITION, VELOCITY, BIAS, MOUNT = slice(0, 3), slice(3, 6), slice(6, 9), slice(9, 15), slice(15, 18)
-_INERTIAL, _CORE = 15, 18
-_START_STDDEV = np.array([0.15, 0.15, 0.0] + [0.0] * 3 + [1.0] * 3 + [0.02] * 3 + [0.15] * 3 + [0.005] * 3)
+_MOUNT, _TIME_OFFSET, _CORE = slice(15, 18), 18, 19
+_START_STDDEV = np.array([0.15, 0.15, 0.0] + [0.0] * 3 + [1.0] * 3 + [0.02] * 3 + [0.15] * 3 + [0.005] * 3 + [0.008])
 _OUTLIER_SCORE = 3.5
 
 
 class VioFilter:
-    def __init__(self, motion: Motion, noise: ImuNoise) -> None:
+    def __init__(self, motion: Motion, noise: ImuNoise, doubt: float = 1.0) -> None:
+        """`doubt` scales that of a blind guess at the tilt, the velocity and the gyroscope's bias."""
         self.motion = motion
-        self.bias = np.zeros(6)
-        self.covariance = np.diag(_START_STDDEV**2)
+        self.bias, self.time_offset = np.zeros(6), 0.0
+        """Seconds by which images are taken later than the calibration says."""
+        root = np.diag(np.r_[doubt * _START_STDDEV[:12], _START_STDDEV[12:]])
+        root[POSITION] += skew(motion.pose.position) @ root[ROTATION]  # It is tilted about itself, not the origin.
+        self.covariance = root @ root.T
         self._mount_error = np.eye(3)
         self._anchors: list[Pose] = []
         self._landmarks = np.empty((0, 3))
         self._anchor_of = np.empty(0, int)
-        densities = [noise.gyroscope_noise_density, noise.accelerometer_noise_density]
-        self._noise = np.repeat([*densities, noise.gyroscope_random_walk, noise.accelerometer_random_walk], 3)
+        self._noise = noise.densities
 
     @property
     def rig_pose(self) -> Pose:
@@ -45,21 +46,19 @@ class VioFilter:
         return self._anchors[-1]
 
     def propagate(self, imu: ImuBuffer, stamp: int) -> None:
-        times, readings = imu.between(self.motion.stamp, stamp)
-        pose = self.motion.pose
-        rotation, velocity, position, transition, noise = _propagate(
-            pose.rotation, self.motion.velocity, pose.position, times, readings - self.bias, self._noise
-        )
-        self.motion = Motion(stamp, Pose(rotation, position), velocity)
-        self.covariance[:_INERTIAL] = transition @ self.covariance[:_INERTIAL]
-        self.covariance[:, :_INERTIAL] = self.covariance[:, :_INERTIAL] @ transition.T
-        self.covariance[:_INERTIAL, :_INERTIAL] += noise
+        self.motion, transition, noise = propagate(self.motion, imu, self.bias, self._noise, stamp)
+        self.covariance[:INERTIAL] = transition @ self.covariance[:INERTIAL]
+        self.covariance[:, :INERTIAL] = self.covariance[:, :INERTIAL] @ transition.T
+        self.covariance[:INERTIAL, :INERTIAL] += noise
 
-    def add_anchor(self, imu_from_camera: Pose) -> None:
+    def add_anchor(self, imu_from_camera: Pose, imu: ImuBuffer) -> None:
         """Take the camera's present pose into the state. Measurements and new landmarks refer to it."""
         pose, size, at = self.motion.pose, len(self.covariance), self._first_landmark
         jacobian = np.eye(6, _CORE)
-        jacobian[:, MOUNT] = np.vstack([pose.rotation, skew(pose.position) @ pose.rotation])
+        jacobian[:, _MOUNT] = np.vstack([pose.rotation, skew(pose.position) @ pose.rotation])
+        spin = pose.rotation @ (imu.at(self.motion.stamp) - self.bias)[:3]
+        jacobian[ROTATION, _TIME_OFFSET] = spin
+        jacobian[POSITION, _TIME_OFFSET] = self.motion.velocity + skew(pose.position) @ spin
         cross = jacobian @ self.covariance[:_CORE]
         self.covariance = np.block([[self.covariance, cross.T], [cross, cross[:, :_CORE] @ jacobian.T]])
         self._select(np.r_[:at, size : size + 6, at:size])
@@ -112,6 +111,13 @@ class VioFilter:
             self._correct(whitened[:, -1] @ gain)
         return fit
 
+    def stand_still(self, stddev: float) -> None:
+        """Correct the state with a velocity of zero."""
+        cross = self.covariance[VELOCITY]
+        gain = np.linalg.solve(cross[:, VELOCITY] + stddev**2 * np.eye(3), cross)
+        self.covariance = self.covariance - cross.T @ gain
+        self._correct(-self.motion.velocity @ gain)
+
     @property
     def _first_landmark(self) -> int:
         return _CORE + 6 * len(self._anchors)
@@ -148,8 +154,8 @@ class VioFilter:
 
         velocity = rotation_from_vector(error[ROTATION]) @ self.motion.velocity + error[VELOCITY]
         self.motion = Motion(self.motion.stamp, corrected(self.motion.pose, 0), velocity)
-        self.bias = self.bias + error[BIAS]
-        self._mount_error = rotation_from_vector(error[MOUNT]) @ self._mount_error
+        self.bias, self.time_offset = self.bias + error[BIAS], self.time_offset + error[_TIME_OFFSET]
+        self._mount_error = rotation_from_vector(error[_MOUNT]) @ self._mount_error
         self._anchors = [corrected(anchor, _CORE + 6 * index) for index, anchor in enumerate(self._anchors)]
         self._landmarks += error[self._first_landmark :].reshape(-1, 3)
 
@@ -192,28 +198,3 @@ def _project(rotations: Array, positions: Array, landmarks: Array, anchor_of: Ar
                     jacobian[i, row, column + 3] += sign * nearness * by_shift[row, axis]
                 jacobian[i, row, first_landmark + 3 * i + axis] = by_ray[row, axis] if axis < 2 else by_nearness[row]
     return points, jacobian
-
-
-@compiled
-def _propagate(
-    rotation: Array, velocity: Array, position: Array, times: Array, readings: Array, densities: Array
-) -> tuple[Array, Array, Array, Array, Array]:
-    """The new rotation, velocity and position, then the transition and the noise of their errors."""
-    transition, noise = np.eye(_INERTIAL), np.zeros((_INERTIAL, _INERTIAL))
-    for i in range(len(times) - 1):
-        dt = times[i + 1] - times[i]
-        rates, inputs = np.zeros((_INERTIAL, _INERTIAL)), np.zeros((_INERTIAL, 12))
-        by_gyro = np.vstack((rotation, skew(position) @ rotation, skew(velocity) @ rotation))
-        falling = skew(-GRAVITY * UP)
-        for axis in range(3):
-            rates[3 + axis, 6 + axis] = inputs[9 + axis, 6 + axis] = inputs[12 + axis, 9 + axis] = 1.0
-            for row in range(9):
-                rates[row, 9 + axis] = inputs[row, axis] = -by_gyro[row, axis]
-            for row in range(3):
-                rates[6 + row, 12 + axis] = inputs[6 + row, 3 + axis] = -rotation[row, axis]
-                rates[6 + row, axis] = falling[row, axis]
-        step = np.eye(_INERTIAL) + rates * dt + rates @ rates * (dt * dt / 2)
-        inputs *= densities
-        transition, noise = step @ transition, step @ noise @ step.T + inputs @ inputs.T * dt
-        rotation, velocity, position = integrate(rotation, velocity, position, times[i : i + 2], readings[i : i + 2])
-    return rotation, velocity, position, transition, noise

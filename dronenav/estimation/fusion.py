@@ -1,27 +1,25 @@
 """The `state_fusion` stage: VIO, put on the map by the gates and brought up to date by the IMU."""
 
+import math
 from collections import deque
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from dronenav.core.course import Course
-from dronenav.core.messages import (
-    GateDetections,
-    ImuBias,
-    ImuSample,
-    Message,
-    Odometry,
-    Transforms,
-    nanoseconds,
-)
+from dronenav.core.messages import GateDetections, ImuBias, ImuSample, Message, Odometry, Transforms, nanoseconds
 from dronenav.core.pose_history import PoseHistory
 from dronenav.core.rig import Rig
 from dronenav.core.schema import Schema, setting
 from dronenav.estimation.drift import DriftFilter
-from dronenav.estimation.inertial import ImuBuffer, Motion, base_odometry, dead_reckon, imu_motion
+from dronenav.estimation.inertial import MAX_GAP, ImuBuffer, Motion, base_odometry, dead_reckon
 from dronenav.geometry.pose import Pose
+
+_VIO_OVERDUE = nanoseconds(0.09)
+_GATES_SUFFICE_FOR = nanoseconds(2.5)
+_MAX_VELOCITY_STDDEV = 0.3  # The IMU and the gates do better than a VIO with more doubt than this.
+_CORNER_NOISE_FLOOR = 0.3
 
 
 class StateFusion:
@@ -29,62 +27,79 @@ class StateFusion:
 
     @dataclass(frozen=True)
     class Parameters(Schema):
-        corner_noise: float = setting(2.0, "Pixels of noise in a gate's corner.", gt=0)
-        max_dead_reckoning: float = setting(0.5, "Seconds that it carries on without VIO.", gt=0)
+        corner_noise: float = setting(1.5, "How many times the detector's own deviation a corner is off.", gt=0)
+        gate_stddev: float = setting(0.1, "Metres that a gate may stand off its mapped place, on each axis.", ge=0)
+        max_dead_reckoning: float = setting(0.5, "Seconds that it carries on with neither VIO nor gates.", gt=0)
 
     def __init__(self, parameters: Parameters, rig: Rig, course: Course) -> None:
         self._parameters, self._rig, self._course = parameters, rig, course
         self._imu, self._bias = ImuBuffer(), np.zeros(6)
-        self._history = PoseHistory()
+        self._history = PoseHistory(time_shift=rig.time_shift)
+        self.on_clock = self._history.on_clock
         self._detections: deque[GateDetections] = deque(maxlen=8)
         self._drift: DriftFilter | None = None
-        self._vio: Odometry | None = None
-        self._motion: Motion | None = None
+        self._vio_stamp = 0
+        self._motion = Motion(0, Pose(), np.zeros(3))
+        self._map_from_odom, self._pose_covariance, self._twist_covariance = Pose(), np.zeros((6, 6)), np.zeros((6, 6))
 
     def on_bias(self, bias: ImuBias) -> None:
         self._bias = np.concatenate([bias.angular_velocity, bias.acceleration])
 
     def on_vio(self, vio: Odometry) -> Iterator[Message]:
-        if self._drift:
-            self._drift.follow(vio)
-        else:
-            self._drift = DriftFilter(self._course, vio)
-        self._vio, self._motion = vio, imu_motion(vio, self._rig.base_from_imu)
-        self._history.add(vio.stamp, vio.pose)
-        self._use_detections()
+        drift = self._drift = self._drift or DriftFilter(self._course, self._rig, vio, self._parameters.gate_stddev)
+        if math.sqrt(vio.twist_covariance[:3, :3].trace()) < _MAX_VELOCITY_STDDEV or not self._sees_gates(vio.stamp):
+            self._vio_stamp = vio.stamp
+            if vio.stamp >= drift.motion.stamp:
+                if drift.coasting:
+                    self._history.clear()
+                drift.follow(vio, self._imu)
+                drift.bias, self._twist_covariance = self._bias, vio.twist_covariance
+                self._pose_covariance = vio.pose_covariance
+                self._history.add(vio.stamp, vio.pose)
+                self._use_detections(drift)
         yield Transforms(vio.stamp, {("map", "odom"): self._map_from_odom, ("odom", "base_link"): vio.pose})
+        if vio.stamp - self._imu.newest > MAX_GAP:  # External odometry needs no IMU.
+            yield replace(vio, pose=self._map_from_odom @ vio.pose, pose_covariance=self._pose_covariance)
 
     def on_gates(self, detections: GateDetections) -> None:
-        self._detections.append(detections)
-        self._use_detections()
+        if self._drift and self._course.gates:
+            self._detections.append(detections)
+            self._use_detections(self._drift)
 
     def on_imu(self, sample: ImuSample) -> Iterator[Message]:
-        if not (self._imu.add(sample) and self._vio and self._motion and self._imu.remembers(self._motion.stamp)):
+        drift = self._drift
+        if not (self._imu.add(sample) and drift and self._imu.remembers(self._motion.stamp)):
             return
-        if not 0 <= sample.stamp - self._vio.stamp <= nanoseconds(self._parameters.max_dead_reckoning):
+        grounded_at = drift.motion.stamp if self._sees_gates(sample.stamp) else self._vio_stamp
+        if not 0 <= sample.stamp - grounded_at <= nanoseconds(self._parameters.max_dead_reckoning):
             return
-        self._motion = dead_reckon(self._motion, self._imu, self._bias, sample.stamp)
-        local = base_odometry(self._motion, sample.angular_velocity - self._bias[:3], self._rig.base_from_imu)
-        yield Odometry(
-            sample.stamp,
-            self._map_from_odom @ local.pose,
-            local.velocity,
-            local.angular_velocity,
-            self._drift.covariance if self._drift and self._course.gates else self._vio.pose_covariance,
-            self._vio.twist_covariance,
-        )
+        self._motion = dead_reckon(self._motion, self._imu, drift.bias, sample.stamp)
+        local = base_odometry(self._motion, sample.angular_velocity - drift.bias[:3], self._rig.base_from_imu)
+        pose, covariances = self._map_from_odom @ local.pose, (self._pose_covariance, self._twist_covariance)
+        yield Odometry(sample.stamp, pose, local.velocity, local.angular_velocity, *covariances)
 
-    @property
-    def _map_from_odom(self) -> Pose:
-        return self._drift.map_from_odom if self._drift else Pose()
+    def _sees_gates(self, stamp: int) -> bool:
+        return bool(self._drift and self._drift.last_fix and stamp - self._drift.last_fix < _GATES_SUFFICE_FOR)
 
-    def _use_detections(self) -> None:
+    def _use_detections(self, drift: DriftFilter) -> None:
         """Each is used at the pose of its image, so it may have to wait for that."""
-        while self._detections and self._history.reaches(self._detections[0].stamp + self._rig.time_shift):
+        while self._detections and self._has_pose_for(drift, self._detections[0].stamp):
             detections = self._detections.popleft()
-            pose = self._history.at(detections.stamp + self._rig.time_shift)
-            if self._drift and pose:
+            if pose := self._history.at(detections.stamp):
                 camera = self._rig.cameras[detections.side].camera
-                noise = self._parameters.corner_noise / camera.fx
-                for corners in detections.corners:
-                    self._drift.see(camera.rays(corners), noise, pose @ self._rig.base_from_camera(detections.side))
+                noise = np.hypot(self._parameters.corner_noise * detections.stddev, _CORNER_NOISE_FLOOR) / camera.fx
+                for corners, stddev in zip(detections.corners, noise, strict=True):
+                    drift.see(camera.rays(corners), stddev, pose @ self._rig.base_from_camera(detections.side))
+        self._motion, self._map_from_odom = drift.motion, drift.map_from_odom
+        if self._course.gates:
+            self._pose_covariance = drift.pose_covariance
+
+    def _has_pose_for(self, drift: DriftFilter, image_stamp: int) -> bool:
+        """Once VIO is overdue, the IMU carries the state to each image."""
+        stamp, newest = (one + self._history.time_shift for one in (image_stamp, self._detections[-1].stamp))
+        overdue = newest - self._vio_stamp > _VIO_OVERDUE and self._sees_gates(stamp)
+        covered = self._imu.reaches(stamp) and self._imu.remembers(drift.motion.stamp)
+        if overdue and covered and not self._history.reaches(image_stamp):
+            drift.coast(self._imu, stamp)
+            self._history.add(stamp, drift.motion.pose @ self._rig.base_from_imu.inverse())
+        return self._history.reaches(image_stamp)

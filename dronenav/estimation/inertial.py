@@ -1,4 +1,7 @@
-"""Dead reckoning from the IMU."""
+"""Dead reckoning from the IMU, and how its error grows.
+
+Errors are right-invariant: the truth is the estimate turned by a small rotation about the origin, then shifted.
+"""
 
 from bisect import bisect_right
 from collections import deque
@@ -8,7 +11,7 @@ import numpy as np
 
 from dronenav.core.messages import SECOND, ImuSample, Odometry, nanoseconds
 from dronenav.geometry.arrays import Array, compiled
-from dronenav.geometry.pose import GRAVITY, Pose
+from dronenav.geometry.pose import GRAVITY, UP, Pose
 from dronenav.geometry.rotations import rotation_from_vector, skew
 
 MAX_GAP = nanoseconds(0.1)
@@ -16,6 +19,14 @@ MAX_GAP = nanoseconds(0.1)
 _MAX_EXTRAPOLATION = nanoseconds(0.01)
 _MAX_READING = np.repeat([70.0, 32 * GRAVITY], 3)
 _MAX_REPEATS = 4
+# Rotors shake an IMU far beyond the noise that it was calibrated with. Only a share of that fails to cancel out.
+_VIBRATION_SHARE, _ROUGHNESS_SAMPLES = 0.5, 24
+# An accelerometer that repeats a reading beyond this is at the end of its range, and the truth is anywhere past it.
+_LOWEST_RANGE, _CLIPPED_NOISE = 1.9 * GRAVITY, 1.0
+
+ROTATION, POSITION, VELOCITY, BIAS = slice(0, 3), slice(3, 6), slice(6, 9), slice(9, 15)
+INERTIAL = 15
+"""The parts of an error state, and their length together."""
 
 
 @dataclass(frozen=True)
@@ -25,6 +36,9 @@ class Motion:
     stamp: int
     pose: Pose
     velocity: Array
+
+    def seen_from(self, new_from_parent: Pose) -> "Motion":
+        return Motion(self.stamp, new_from_parent @ self.pose, new_from_parent.rotation @ self.velocity)
 
 
 def base_odometry(motion: Motion, angular_velocity: Array, base_from_imu: Pose) -> Odometry:
@@ -46,6 +60,8 @@ class ImuBuffer:
         self._stamps: deque[int] = deque(maxlen=length)
         self._readings: deque[Array] = deque(maxlen=length)
         self._repeats = 0
+        self.clipped_at = 0
+        """The last stamp at which the accelerometer was at the end of its range, or 0."""
 
     @property
     def newest(self) -> int:
@@ -57,7 +73,10 @@ class ImuBuffer:
         reading = np.concatenate([sample.angular_velocity, sample.acceleration])
         if not (np.abs(reading) < _MAX_READING).all() or (self._stamps and sample.stamp <= self._stamps[-1]):
             return False
-        self._repeats = self._repeats + 1 if self._readings and (reading == self._readings[-1]).all() else 0
+        same = reading == (self._readings[-1] if self._readings else np.nan)
+        self._repeats = self._repeats + 1 if same.all() else 0
+        if same.any() and (np.abs(reading[3:][same[3:]]) > _LOWEST_RANGE).any():
+            self.clipped_at = sample.stamp
         if self._repeats > _MAX_REPEATS:
             return False
         if self._stamps and sample.stamp - self._stamps[-1] > MAX_GAP:
@@ -79,6 +98,16 @@ class ImuBuffer:
         stamps = [start, *(self._stamps[index] for index in inner), end]
         readings = [self.at(start), *(self._readings[index] for index in inner), self.at(end)]
         return np.array([(stamp - start) / SECOND for stamp in stamps]), np.array(readings)
+
+    def roughness(self, stamp: int) -> Array:
+        """The density of white noise that would make the last readings before `stamp` as jagged as they are."""
+        end = bisect_right(self._stamps, stamp)
+        start = max(end - _ROUGHNESS_SAMPLES, 0)
+        if end - start < 4:
+            return np.zeros(6)
+        period = (self._stamps[end - 1] - self._stamps[start]) / SECOND / (end - 1 - start)
+        kinks = np.diff([self._readings[index] for index in range(start, end)], 2, axis=0)
+        return np.sqrt(np.square(kinks).reshape(-1, 2, 3).mean(axis=(0, 2)) / 6 * period).repeat(3)
 
     def at(self, stamp: int) -> Array:
         after = bisect_right(self._stamps, stamp)
@@ -112,3 +141,40 @@ def integrate(
         position += (velocity + acceleration * (dt / 2)) * dt
         velocity += acceleration * dt
     return rotation, velocity, position
+
+
+def propagate(motion: Motion, imu: ImuBuffer, bias: Array, densities: Array, stamp: int) -> tuple[Motion, Array, Array]:
+    """Dead reckoning, with the transition and the noise of its error."""
+    times, readings = imu.between(motion.stamp, stamp)
+    densities = np.maximum(densities, np.r_[_VIBRATION_SHARE * imu.roughness(stamp), np.zeros(6)])
+    rotation, velocity, position, transition, noise = _propagate(
+        motion.pose.rotation, motion.velocity, motion.pose.position, times, readings - bias, densities
+    )
+    return Motion(stamp, Pose(rotation, position), velocity), transition, noise
+
+
+@compiled
+def _propagate(
+    rotation: Array, velocity: Array, position: Array, times: Array, readings: Array, densities: Array
+) -> tuple[Array, Array, Array, Array, Array]:
+    transition, noise = np.eye(INERTIAL), np.zeros((INERTIAL, INERTIAL))
+    for i in range(len(times) - 1):
+        dt = times[i + 1] - times[i]
+        rates, inputs = np.zeros((INERTIAL, INERTIAL)), np.zeros((INERTIAL, 12))
+        by_gyro = np.vstack((rotation, skew(position) @ rotation, skew(velocity) @ rotation))
+        falling = skew(-GRAVITY * UP)
+        for axis in range(3):
+            rates[3 + axis, 6 + axis] = inputs[9 + axis, 6 + axis] = inputs[12 + axis, 9 + axis] = 1.0
+            for row in range(9):
+                rates[row, 9 + axis] = inputs[row, axis] = -by_gyro[row, axis]
+            for row in range(3):
+                rates[6 + row, 12 + axis] = inputs[6 + row, 3 + axis] = -rotation[row, axis]
+                rates[6 + row, axis] = falling[row, axis]
+        step = np.eye(INERTIAL) + rates * dt + rates @ rates * (dt * dt / 2)
+        inputs *= densities
+        for axis in range(3):
+            if readings[i, 3 + axis] == readings[i + 1, 3 + axis] and abs(readings[i, 3 + axis]) > _LOWEST_RANGE:
+                inputs[:, 3 + axis] *= max(_CLIPPED_NOISE / densities[3 + axis], 1.0)
+        transition, noise = step @ transition, step @ noise @ step.T + inputs @ inputs.T * dt
+        rotation, velocity, position = integrate(rotation, velocity, position, times[i : i + 2], readings[i : i + 2])
+    return rotation, velocity, position, transition, noise

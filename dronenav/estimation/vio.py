@@ -1,4 +1,4 @@
-"""The `vio` stage: features and IMU in one filter."""
+"""The `vio` stage: it starts an odometer, watches over it, and starts another when that one is lost."""
 
 from collections import deque
 from collections.abc import Iterator
@@ -7,145 +7,123 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from dronenav.core.camera_stage import CameraStage
-from dronenav.core.messages import ImuBias, ImuSample, Landmarks, Message, Odometry, nanoseconds
-from dronenav.core.rig import Rig, Side
-from dronenav.core.schema import Schema, setting
+from dronenav.core.diagnosis import Diagnostician
+from dronenav.core.messages import SECOND, CameraClock, ImuSample, Message, nanoseconds
+from dronenav.core.rig import Rig
+from dronenav.core.schema import setting
 from dronenav.core.stereo_input import Frame
-from dronenav.estimation.filter import POSITION, ROTATION, VELOCITY, VioFilter
-from dronenav.estimation.inertial import ImuBuffer, Motion, base_odometry
-from dronenav.estimation.patches import find_features, pyramid_of
-from dronenav.estimation.tracking import View, follow, triangulate
+from dronenav.estimation.filter import VioFilter
+from dronenav.estimation.inertial import ImuBuffer, Motion
+from dronenav.estimation.mono_start import MonoStart
+from dronenav.estimation.odometer import Odometer, Tracking, odometry_of
+from dronenav.estimation.patches import pyramid_of
 from dronenav.geometry.arrays import Array
 from dronenav.geometry.pose import UP, Pose
-from dronenav.geometry.rotations import rotation_between, rotation_from_yaw, skew, yaw_of
+from dronenav.geometry.rotations import rotation_between, rotation_from_yaw, yaw_of
 
-_REFILL_BELOW = 0.85
-_MIN_LANDMARKS = 6
 _GRAVITY_WINDOW = nanoseconds(0.1)
-_WARM_UP = {2: nanoseconds(1.0), 1: nanoseconds(2.5)}  # By the number of cameras.
-_LOST_AFTER = nanoseconds(1.0)
-_DEPTH_GUESSES = np.array([0.0, -1.0, 1.0, 2.0])  # In deviations.
-_MAX_GUESS_STEP, _UNKNOWN_NEARNESS = 0.2, 0.3
-# A healthy filter rejects about one tracked feature in twenty, and one that has diverged, most.
-_MAX_MISFIT, _MISFIT_MEMORY = 0.2, 10
+_WARM_UP, _WARM_UP_AFTER_A_FIT = nanoseconds(1.0), nanoseconds(0.5)
+_SILENT_AFTER = nanoseconds(0.3)
+_CLOSER_THAN_A_GUESS = 0.25
 
 
 class Vio(CameraStage):
-    """Tracks in the left camera, or in the right when the left has failed. Stereo gives new features a depth."""
+    """Tracks in the left camera, or in the right when the left has failed."""
 
     @dataclass(frozen=True)
-    class Parameters(Schema):
-        landmarks: int = setting(60, "How many features are tracked at most.", ge=15, le=200)
-        pixel_noise: float = setting(0.4, "Pixels of noise in a feature's place, and in its disparity.", gt=0)
-        pixel_drift: float = setting(0.15, "Pixels that a tracked feature slides in a frame.", ge=0)
+    class Parameters(Tracking):
         max_velocity_stddev: float = setting(0.5, "m/s; with more doubt than this, no pose is published.", gt=0)
 
     def __init__(self, parameters: Parameters, rig: Rig) -> None:
         super().__init__(rig)
         self._parameters, self._rig = parameters, rig
-        self._imu = ImuBuffer()
+        self._imu, self._diagnostician = ImuBuffer(), Diagnostician("vio")
         self._frames: deque[Frame] = deque(maxlen=4)
-        self._filter: VioFilter | None = None
-        self._view: View | None = None
-        self._pixels = np.empty((0, 2))
-        self._trusted_from = self._last_tracked = 0
-        self._misfit = 0.0
-        self._last_pose = Pose()
+        self._odometer: Odometer | None = None
+        self._mono_start: MonoStart | None = None
+        self._has_scale = False
+        self._trusted_from = self._last_processed = 0
+        self._last_pose, self._time_offset = Pose(), 0.0
 
     def on_imu(self, sample: ImuSample) -> Iterator[Message]:
         self._imu.add(sample)
-        return self._process_frames()
+        yield from self._process_frames()
+        if self._last_processed and not self._frames and sample.stamp - self._last_processed > _SILENT_AFTER:
+            yield from self._diagnose(sample.stamp, "lost: no camera gives a usable image")
 
     def on_frame(self, frame: Frame) -> Iterator[Message]:
         if frame.images:
-            self._frames.append(replace(frame, stamp=frame.stamp + self._rig.time_shift))
-        return self._process_frames()
+            self._frames.append(frame)
+        yield from self._process_frames()
+        stamp = frame.stamp + self._time_shift
+        if len(self._frames) == self._frames.maxlen or self._imu.newest - stamp > SECOND:
+            ahead = {"imu_ahead_s": round((self._imu.newest - stamp) / SECOND, 3)} if self._imu.newest else {}
+            yield from self._diagnose(stamp, "waiting for the IMU: it is silent, or on another clock", **ahead)
+
+    @property
+    def _time_shift(self) -> int:
+        offset = self._odometer.filter.time_offset if self._odometer and self._has_scale else self._time_offset
+        return self._rig.time_shift + nanoseconds(offset)
 
     def _process_frames(self) -> Iterator[Message]:
-        while self._frames and self._imu.reaches(self._frames[0].stamp):
+        while self._frames and self._imu.reaches(stamp := self._frames[0].stamp + self._time_shift):
             frame = self._frames.popleft()
-            if self._imu.remembers(frame.stamp - _GRAVITY_WINDOW):
-                yield from self._process(frame)
+            if self._imu.remembers(stamp - _GRAVITY_WINDOW) and stamp > self._last_processed:
+                self._last_processed, odometer = stamp, self._advance(replace(frame, stamp=stamp))
+                doubt = self._doubt(odometer, stamp)
+                if not doubt:
+                    odometry = odometry_of(odometer.filter, self._imu, self._rig.base_from_imu)
+                    self._last_pose, self._time_offset = odometry.pose, odometer.filter.time_offset
+                    yield from (CameraClock(stamp, frame.stamp), odometer.bias(), odometry, odometer.landmarks())
+                yield from self._diagnose(stamp, doubt, features=odometer.features)
 
-    def _process(self, frame: Frame) -> Iterator[Message]:
-        estimator, side = self._filter_for(frame), next(iter(frame.images))
-        mounted = self._rig.cameras[side]
-        nearness, spread = estimator.landmarks_in_camera() if self._view else (np.empty(0), np.empty(0))
-        estimator.propagate(self._imu, frame.stamp)
-        estimator.add_anchor(mounted.imu_from_camera)
-        view = View(mounted.camera, estimator.camera_pose, pyramid_of(frame.images[side]))
+    def _advance(self, frame: Frame) -> Odometer:
+        odometer = self._odometer
+        if not odometer or odometer.is_lost(frame.stamp) or not (self._has_scale or len(frame.images) == 1):
+            force = self._imu.between(frame.stamp - _GRAVITY_WINDOW, frame.stamp)[1][:, 3:].mean(axis=0)
+            odometer = self._restart(frame.stamp, force, np.zeros(3), _WARM_UP)
+            self._has_scale = len(frame.images) == 2
+        odometer.advance(frame)
+        self._has_scale |= odometer.has_rested(frame.stamp)
+        if self._has_scale:
+            self._mono_start = None
+            return odometer
+        return self._start_in_motion(frame) or odometer
 
-        fit = np.empty(0, bool)
-        if self._view and len(self._pixels):
-            guesses = np.maximum(nearness[:, None] + np.minimum(spread, _MAX_GUESS_STEP)[:, None] * _DEPTH_GUESSES, 0)
-            pixels, seen = follow(self._view, view, self._pixels, guesses)
-            noise, drift = self._parameters.pixel_noise, self._parameters.pixel_drift
-            fit = estimator.update(view.camera.rays(pixels), seen, noise / view.camera.fx, drift / view.camera.fx)
-            self._pixels = pixels[fit]
-            self._misfit += ((seen.sum() - fit.sum()) / max(seen.sum(), _MIN_LANDMARKS) - self._misfit) / _MISFIT_MEMORY
-        estimator.keep_landmarks(fit)
-        self._view = replace(view, pose=estimator.camera_pose)
+    def _start_in_motion(self, frame: Frame) -> Odometer | None:
+        ((side, image),) = frame.images.items()
+        if not self._mono_start or self._mono_start.mounted is not self._rig.cameras[side]:
+            self._mono_start = MonoStart(self._rig.cameras[side])
+        start = self._mono_start.add(frame.stamp, pyramid_of(image), self._imu)
+        if not start:
+            return None
+        odometer = self._restart(frame.stamp, start.up, start.velocity, _WARM_UP_AFTER_A_FIT, _CLOSER_THAN_A_GUESS)
+        odometer.filter.bias, self._has_scale = start.bias, True
+        odometer.advance(frame, known=(start.pixels, start.nearness))
+        return odometer
 
-        if len(self._pixels) >= _MIN_LANDMARKS:
-            self._last_tracked = frame.stamp
-            doubt = np.sqrt(estimator.covariance[VELOCITY, VELOCITY].trace())
-            if frame.stamp >= self._trusted_from and doubt < self._parameters.max_velocity_stddev:
-                yield from self._report(estimator, self._view)
-        if len(self._pixels) < _REFILL_BELOW * self._parameters.landmarks:
-            self._add_features(estimator, self._view, frame)
-
-    def _filter_for(self, frame: Frame) -> VioFilter:
-        """The running filter. At the start, or once it is lost, a new one where the last pose was."""
-        running, stamp = self._filter, frame.stamp
-        tracking = stamp - self._last_tracked < _LOST_AFTER and self._misfit < _MAX_MISFIT
-        if running and tracking and self._imu.remembers(running.motion.stamp):
-            return running
+    def _restart(self, stamp: int, up: Array, velocity: Array, warm_up: int, doubt: float = 1.0) -> Odometer:
+        """Where the last pose was. `up` and `velocity` are in the IMU's frame."""
         base_from_imu = self._rig.base_from_imu
-        force = self._imu.between(stamp - _GRAVITY_WINDOW, stamp)[1][:, 3:].mean(axis=0)
-        tilt = rotation_between(base_from_imu.rotation @ force + 1e-9 * UP, UP)
+        tilt = rotation_between(base_from_imu.rotation @ up + 1e-9 * UP, UP)
         heading = rotation_from_yaw(yaw_of(self._last_pose.rotation) - yaw_of(tilt))
         pose = Pose(heading @ tilt, self._last_pose.position) @ base_from_imu
-        self._filter = VioFilter(Motion(stamp, pose, np.zeros(3)), self._rig.imu_noise)
-        self._view, self._pixels = None, np.empty((0, 2))
-        self._trusted_from, self._last_tracked, self._misfit = stamp + _WARM_UP[len(frame.images)], stamp, 0.0
-        return self._filter
+        estimator = VioFilter(Motion(stamp, pose, pose.rotation @ velocity), self._rig.imu_noise, doubt)
+        estimator.time_offset = self._time_offset
+        self._odometer, self._trusted_from = Odometer(estimator, self._parameters, self._rig, self._imu), stamp + warm_up
+        return self._odometer
 
-    def _add_features(self, estimator: VioFilter, view: View, frame: Frame) -> None:
-        wanted, noise = self._parameters.landmarks - len(self._pixels), self._parameters.pixel_noise
-        pixels = find_features(view.pyramid, self._pixels, cells=3 * self._parameters.landmarks // 2)[:wanted]
-        if not len(pixels):
-            return
-        if len(frame.images) == 2:
-            right = self._rig.cameras[Side.RIGHT]
-            other = View(right.camera, estimator.rig_pose @ right.imu_from_camera, pyramid_of(frame.images[Side.RIGHT]))
-            nearness, good, disparity_scale = triangulate(view, other, pixels)
-            pixels, nearness = pixels[good], nearness[good]
-            spread = np.full(len(pixels), noise / disparity_scale)
-        else:
-            typical = np.median(estimator.landmarks_in_camera()[0]) if len(self._pixels) else _UNKNOWN_NEARNESS
-            nearness = np.full(len(pixels), max(typical, 0.05))
-            spread = 4 * (nearness + 0.1)  # So wide that many such guesses together say nothing of the scale.
-        estimator.add_landmarks(view.camera.rays(pixels), nearness, noise / view.camera.fx, spread)
-        self._pixels = np.vstack([self._pixels, pixels])
+    def _doubt(self, odometer: Odometer, stamp: int) -> str:
+        """Why no pose is published, if none is."""
+        if odometer.tracked_at < stamp:
+            return "lost: too few features are in view"
+        if not self._has_scale:
+            return "waiting for rest or a change of speed, which one camera needs to start"
+        if stamp < self._trusted_from:
+            return "starting"
+        return "lost: its velocity is in doubt" * (odometer.velocity_stddev > self._parameters.max_velocity_stddev)
 
-    def _report(self, estimator: VioFilter, view: View) -> Iterator[Message]:
-        stamp, bias = estimator.motion.stamp, estimator.bias
-        motion = replace(estimator.motion, pose=estimator.rig_pose)
-        odometry = base_odometry(motion, (self._imu.at(stamp) - bias)[:3], self._rig.base_from_imu)
-        self._last_pose = odometry.pose
-        yield ImuBias(stamp, bias[:3], bias[3:])
-        yield _with_covariance(odometry, estimator.covariance[:9, :9])
-        nearness, spread = estimator.landmarks_in_camera()
-        placed = nearness > 3 * spread
-        yield Landmarks(stamp, view.pose.apply(view.camera.rays(self._pixels[placed]) / nearness[placed, None]))
-
-
-def _with_covariance(odometry: Odometry, invariant: Array) -> Odometry:
-    """Restate the filter's covariance as ROS means it."""
-    by_pose, by_twist = np.zeros((2, 6, 9))
-    by_pose[:3, ROTATION] = -skew(odometry.pose.position)
-    by_pose[:3, POSITION] = by_pose[3:, ROTATION] = np.eye(3)
-    by_twist[:3, VELOCITY] = odometry.pose.rotation.T
-    return replace(
-        odometry, pose_covariance=by_pose @ invariant @ by_pose.T, twist_covariance=by_twist @ invariant @ by_twist.T
-    )
+    def _diagnose(self, stamp: int, fault: str, **figures: float) -> Iterator[Message]:
+        if not fault and self._imu.clipped_at and stamp - self._imu.clipped_at < SECOND:
+            fault = "the accelerometer clips, and is trusted less"
+        return self._diagnostician.report(stamp, fault, time_shift_s=round(self._time_shift / SECOND, 5), **figures)

@@ -9,8 +9,7 @@ from dronenav.core.network import Network
 from dronenav.core.rig import Rig
 from dronenav.core.schema import Schema, setting
 from dronenav.core.stereo_input import Frame
-from dronenav.gates.corners import find_corners
-from dronenav.gates.grouping import group_into_gates
+from dronenav.gates.finder import find_gates
 
 
 class GateDetector(CameraStage):
@@ -19,7 +18,7 @@ class GateDetector(CameraStage):
     @dataclass(frozen=True)
     class Parameters(Schema):
         model: str = setting("", "A network from `dronenav train gates`, in place of the shipped one.")
-        min_confidence: float = setting(0.2, "Fainter corners are ignored.", gt=0, lt=1)
+        min_confidence: float = setting(0.5, "Less likely gates are dropped. The map rejects false ones.", gt=0, lt=1)
 
     def __init__(self, parameters: Parameters, rig: Rig, network: Network) -> None:
         super().__init__(rig)
@@ -28,5 +27,4 @@ class GateDetector(CameraStage):
     def on_frame(self, frame: Frame) -> Iterator[Message]:
         if frame.images:
             side, image = next(iter(frame.images.items()))
-            corners = find_corners(self.network, image, self._parameters.min_confidence)
-            yield GateDetections(frame.stamp, side, *group_into_gates(corners))
+            yield GateDetections(frame.stamp, side, *find_gates(self.network, image, self._parameters.min_confidence))

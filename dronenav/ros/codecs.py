@@ -18,6 +18,7 @@ from dronenav.ros import wire
 from dronenav.ros.wire import MalformedMessageError, make, read_pose, read_stamp, read_vector
 
 _FLOAT32 = 7  # In sensor_msgs/PointField.
+_OK, _WARN = 0, 1  # In diagnostic_msgs/DiagnosticStatus.
 _SIDE_OF_FRAME = {TOPICS[topic].frame: side for side, topic in IMAGE_TOPICS.items()}
 
 
@@ -137,15 +138,30 @@ def _read_landmarks(cloud: Any) -> tuple[Any, ...]:
 
 
 def _gate_fields(detections: m.GateDetections, _: Topic) -> tuple[Any, ...]:
-    columns = np.dstack([detections.corners, detections.confidence]).transpose(0, 2, 1)
-    gates = [make("dronenav/Gate", *gate) for gate in np.ascontiguousarray(columns, np.float32)]
+    columns = np.dstack([detections.corners, detections.stddev]).transpose(0, 2, 1).astype(np.float32, order="C")
+    gates = [make("dronenav/Gate", *gate, sure) for gate, sure in zip(columns, detections.confidence, strict=True)]
     return _header(detections, TOPICS[IMAGE_TOPICS[detections.side]]), gates
 
 
 def _read_gates(detections: Any) -> tuple[Any, ...]:
-    gates = np.array([[gate.x, gate.y, gate.confidence] for gate in detections.gates], float).reshape(-1, 3, 4)
+    gates = np.array([[gate.x, gate.y, gate.stddev] for gate in detections.gates], float).reshape(-1, 3, 4)
     side = _SIDE_OF_FRAME.get(detections.header.frame_id, Side.LEFT)
-    return read_stamp(detections.header), side, gates[:, :2].transpose(0, 2, 1), gates[:, 2]
+    confidence = np.array([gate.confidence for gate in detections.gates], float)
+    return read_stamp(detections.header), side, gates[:, :2].transpose(0, 2, 1), confidence, gates[:, 2]
+
+
+def _diagnosis_fields(diagnosis: m.Diagnosis, topic: Topic) -> tuple[Any, ...]:
+    pairs = [make("diagnostic_msgs/KeyValue", key, str(value)) for key, value in diagnosis.figures.items()]
+    summary = _WARN if diagnosis.fault else _OK, diagnosis.subject, diagnosis.fault or "running"
+    return _header(diagnosis, topic), [make("diagnostic_msgs/DiagnosticStatus", *summary, "dronenav", pairs)]
+
+
+def _read_diagnosis(array: Any) -> tuple[Any, ...]:
+    if not array.status:
+        raise MalformedMessageError("it holds no status")
+    status = array.status[0]
+    figures = {pair.key: pair.value for pair in status.values}
+    return read_stamp(array.header), status.name, "" if status.level == _OK else status.message, figures
 
 
 def _transform_fields(transforms: m.Transforms, _: Topic) -> tuple[Any, ...]:
@@ -183,6 +199,12 @@ _CODECS: dict[type[m.Message], _Codec] = {
     m.Landmarks: _Codec("sensor_msgs/PointCloud2", _landmark_fields, _read_landmarks),
     m.GateDetections: _Codec("dronenav/GateDetections", _gate_fields, _read_gates),
     m.Transforms: _Codec("tf2_msgs/TFMessage", _transform_fields, _read_transforms),
+    m.Diagnosis: _Codec("diagnostic_msgs/DiagnosticArray", _diagnosis_fields, _read_diagnosis),
+    m.CameraClock: _Codec(
+        "sensor_msgs/TimeReference",
+        lambda ours, topic: (_header(ours, topic), wire.time(ours.image_stamp), "camera"),
+        lambda ros: (read_stamp(ros.header), wire.read_time(ros.time_ref)),
+    ),
     m.BodyRateCommand: _Codec(
         "dronenav/BodyRateCommand",
         lambda ours, topic: (_header(ours, topic), ours.thrust, wire.vector(ours.body_rates)),

@@ -14,12 +14,12 @@ from rclpy.parameter import Parameter
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
 from dronenav.core.errors import InputError
-from dronenav.core.messages import SECOND, Goal, Image, Message
+from dronenav.core.messages import SECOND, Diagnosis, Goal, Image, Message
 from dronenav.core.schema import Schema, parse, setting
 from dronenav.core.timeline import ForeignMessageError, Timeline
-from dronenav.graph import SENSOR_TOPICS, TOPICS
+from dronenav.graph import DIAGNOSTICS, SENSOR_TOPICS, TOPICS
 from dronenav.ros import codecs, wire
-from dronenav.ros.wire import MalformedMessageError, make
+from dronenav.ros.wire import MalformedMessageError
 
 PROGRESS = "progress"
 CLOCK_PERIOD = SECOND // 100
@@ -27,7 +27,6 @@ LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 _STEADY = Clock(clock_type=ClockType.STEADY_TIME)
 _QUEUE = 100
 _DISCOVERY_POLL = 0.25
-_OK, _WARN = 0, 1
 Values = Mapping[str, Any]
 _Settings = TypeVar("_Settings", bound=Schema)
 
@@ -88,8 +87,8 @@ class Node(rclpy.node.Node):
         """Called once the node is built."""
         if self._unclaimed:
             raise InputError(f"{self.get_name()}: unknown key '{min(self._unclaimed)}'")
-        diagnostics = self.create_publisher(rclpy_type("diagnostic_msgs/msg/DiagnosticArray"), "/diagnostics", 10)
-        self.create_timer(1.0, lambda: diagnostics.publish(self._diagnose()), clock=_STEADY)
+        self.advertise(DIAGNOSTICS)
+        self.create_timer(1.0, lambda: self.publish(DIAGNOSTICS, self._diagnose()), clock=_STEADY)
         if self._node_count:
             self._progress = self.create_publisher(rclpy_type("std_msgs/msg/Header"), PROGRESS, LATCHED)
             self.create_timer(CLOCK_PERIOD / SECOND, self._report_progress)
@@ -116,7 +115,8 @@ class Node(rclpy.node.Node):
 
     def advertise(self, topic: str) -> None:
         qos = LATCHED if topic == "/tf_static" else _QUEUE
-        self._outputs[topic] = self.create_publisher(rclpy_type(codecs.ros_type(topic)), topic, qos)
+        if topic not in self._outputs:
+            self._outputs[topic] = self.create_publisher(rclpy_type(codecs.ros_type(topic)), topic, qos)
 
     def publish(self, topic: str, message: Message) -> None:
         self._outputs[topic].publish(codecs.encode(topic, self._timeline.outgoing(message)))
@@ -159,18 +159,15 @@ class Node(rclpy.node.Node):
             raise ForeignMessageError("ignored a message of the present; is a drone running in this namespace?")
         return message
 
-    def _diagnose(self) -> bytes:
+    def _diagnose(self) -> Diagnosis:
         faults = [f"{self.resolve_topic_name(topic)} is silent" for topic in self._sensors if not self._received[topic]]
         faults += [self._last_fault] if self._last_fault else []
-        values = {
+        values: dict[str, float | str] = {
             **self.facts,
             "slowest input (ms)": f"{1e3 * self._slowest:.1f}",
             "refused messages": self._refused,
         }
         values |= {f"{topic} (1/s)": count for topic, count in self._received.items()}
-        pairs = [make("diagnostic_msgs/KeyValue", key, str(value)) for key, value in values.items()]
-        summary = _WARN if faults else _OK, self.get_fully_qualified_name(), "; ".join(faults) or "running"
         self._received.clear()
         self._last_fault, self._slowest = "", 0.0
-        status = make("diagnostic_msgs/DiagnosticStatus", *summary, "dronenav", pairs)
-        return wire.serialise(make("diagnostic_msgs/DiagnosticArray", wire.header(self.now, ""), [status]))
+        return Diagnosis(self.now, self.get_fully_qualified_name(), "; ".join(faults), values)

@@ -57,8 +57,12 @@ def pose(ours: Pose) -> Any:
     return make("geometry_msgs/Pose", make("geometry_msgs/Point", *ours.position.tolist()), quaternion(ours.rotation))
 
 
+def read_time(time: Any) -> int:
+    return int(time.sec) * SECOND + int(time.nanosec)
+
+
 def read_stamp(header: Any) -> int:
-    return int(header.stamp.sec) * SECOND + int(header.stamp.nanosec)
+    return read_time(header.stamp)
 
 
 def read_vector(wire: Any) -> Array:

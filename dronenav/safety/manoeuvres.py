@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from dronenav.control.position import Station, VelocityControl
+from dronenav.control.position import Station, VelocityControl, stopping_point
 from dronenav.core.messages import FlightState, Odometry
 from dronenav.core.vehicle import Vehicle
 from dronenav.geometry.arrays import Array
-from dronenav.geometry.pose import Pose
+from dronenav.geometry.pose import GRAVITY, UP, Pose
 
 # Without a pose the velocity drifts, so the way down is kept short.
 _SINK_RATES = {FlightState.LANDING: 0.6, FlightState.DESCENDING: 0.85}
@@ -21,13 +21,17 @@ class Manoeuvres:
         self.height = 0.0
         """Where a take-off ends."""
         # Load the compiled maths now, and not when a fault first calls for it.
-        self.command(FlightState.WAITING, Odometry(0, Pose(), np.zeros(3), np.zeros(3)), 0.0)
+        at_rest = Odometry(0, Pose(), np.zeros(3), np.zeros(3))
+        self.command(FlightState.WAITING, at_rest, 0.0)
+        self.stopping_point(at_rest, None)
 
     def restart(self) -> None:
         self._station = None
 
     def stopping_point(self, odometry: Odometry, reading: Array | None) -> Array:
-        return self._control.stopping_point(odometry, np.zeros(3) if reading is None else reading[3:], self._drag)
+        pose, force = odometry.pose, np.zeros(3) if reading is None else reading[3:]
+        velocity, acceleration = pose.rotation @ odometry.velocity, pose.rotation @ force - GRAVITY * UP
+        return np.array(stopping_point(pose.position, velocity, acceleration, self._max_thrust, self._drag))
 
     def command(self, state: FlightState, odometry: Odometry, dt: float) -> tuple[float, Array]:
         if state is FlightState.WAITING:  # The pilot is flying, so the place to hold moves along.

@@ -6,6 +6,9 @@ from typing import Any
 import numpy as np
 
 from dronenav.core.course import Place
+from dronenav.core.hall import length
+from dronenav.core.residual import TERMS, residual_terms
+from dronenav.core.schema import Vector3
 from dronenav.core.vehicle import Vehicle
 from dronenav.geometry.arrays import Array, compiled
 from dronenav.geometry.pose import GRAVITY, UP, Pose
@@ -37,6 +40,11 @@ QUADROTOR = np.dtype(
         ("drag", "f8", 3),
         ("rotor_lag", "f8"),
         ("wind", "f8", 3),
+        ("quadratic_drag", "f8", 3),
+        ("thrust_sag", "f8"),
+        ("ground_effect", "f8"),
+        ("top_speed", "f8"),  # Of the residual, and zero without one.
+        ("residual", "f8", (3, TERMS)),
     ]
 )
 Quadrotor = Any
@@ -52,6 +60,11 @@ def nominal_quadrotors(vehicle: Vehicle, count: int) -> Array:
     wrench_from_throttles = vehicle.rotors.wrench_from_thrusts * vehicle.rotors.max_thrust
     quadrotors["wrench_from_throttles"] = wrench_from_throttles
     quadrotors["throttles_from_wrench"] = np.linalg.inv(wrench_from_throttles)
+    if vehicle.quirks:
+        for key in ("quadratic_drag", "thrust_sag", "ground_effect"):
+            quadrotors[key] = getattr(vehicle.quirks, key)
+    if vehicle.residual:
+        quadrotors["residual"], quadrotors["top_speed"] = vehicle.residual.weights, vehicle.residual.top_speed
     return quadrotors
 
 
@@ -127,8 +140,9 @@ def _spin_rotors(q: Quadrotor, thrust: float, body_rates: Array, dt: float) -> N
 
 @compiled
 def _throttles(q: Quadrotor) -> tuple[float, float, float, float]:
-    speeds = q.rotor_speeds
-    return speeds[0] ** 2, speeds[1] ** 2, speeds[2] ** 2, speeds[3] ** 2
+    a, b, c, d = q.rotor_speeds[0] ** 2, q.rotor_speeds[1] ** 2, q.rotor_speeds[2] ** 2, q.rotor_speeds[3] ** 2
+    sag = q.thrust_sag
+    return a - sag * a * a, b - sag * b * b, c - sag * c * c, d - sag * d * d
 
 
 @compiled
@@ -152,13 +166,26 @@ def _turn(q: Quadrotor, dt: float) -> None:
 
 
 @compiled
+def _force(q: Quadrotor) -> Vector3:
+    """Of the rotors and the air, in the body's axes."""
+    air = (q.velocity[0] - q.wind[0], q.velocity[1] - q.wind[1], q.velocity[2] - q.wind[2])
+    flow = (_dot(q.rotation[:, 0], air), _dot(q.rotation[:, 1], air), _dot(q.rotation[:, 2], air))
+    speed, thrust = length(flow), _dot(q.wrench_from_throttles[0], _throttles(q))
+    x = -(q.drag[0] + q.quadratic_drag[0] * speed) * flow[0]
+    y = -(q.drag[1] + q.quadratic_drag[1] * speed) * flow[1]
+    z = -(q.drag[2] + q.quadratic_drag[2] * speed) * flow[2] + thrust
+    if q.ground_effect:  # After Cheeseman and Bennett.
+        z += thrust / (11 * max(q.position[2] / q.ground_effect, 0.6) ** 2 - 1)
+    if q.top_speed:
+        terms = residual_terms(flow, thrust / q.mass, q.position[2], q.top_speed)
+        x, y = x + q.mass * _dot(q.residual[0], terms), y + q.mass * _dot(q.residual[1], terms)
+        z += q.mass * _dot(q.residual[2], terms)
+    return x, y, z
+
+
+@compiled
 def _move(q: Quadrotor, dt: float) -> None:
-    air = (q.wind[0] - q.velocity[0], q.wind[1] - q.velocity[1], q.wind[2] - q.velocity[2])
-    force = (
-        q.drag[0] * _dot(q.rotation[:, 0], air),
-        q.drag[1] * _dot(q.rotation[:, 1], air),
-        q.drag[2] * _dot(q.rotation[:, 2], air) + _dot(q.wrench_from_throttles[0], _throttles(q)),
-    )
+    force = _force(q)
     q.resting = q.resting and _dot(q.rotation[2], force) <= q.mass * GRAVITY
     for axis in range(3):
         acceleration = _dot(q.rotation[axis], force) / q.mass - (GRAVITY if axis == 2 else 0.0)

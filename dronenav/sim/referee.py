@@ -6,15 +6,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from dronenav.core.course import Course, Task, crossing_offset
+from dronenav.core.hall import Hall, distance_to_walls, hall_of, length, to_nearest_gate, to_nearest_keep_out
 from dronenav.geometry.arrays import Array, compiled
-from dronenav.sim.hall import (
-    Hall,
-    distance_to_gates,
-    distance_to_trees,
-    distance_to_walls,
-    hall_around,
-    sinks_into_pad,
-)
+from dronenav.sim.pad import sinks_into_pad
 
 SPOOL_UP = 0.1
 FIRST_MOTION = 0.01
@@ -23,8 +17,8 @@ PATIENCE = 10.0
 """Seconds that it waits for the launch, and then for each gate or each metre towards the goal."""
 _PATIENCE_WITH_A_USER = 120.0
 _GOAL_RADIUS, _GOAL_RADIUS_PER_METRE, _MAX_GOAL_RADIUS = 0.7, 0.2, 5.0  # No sensor shows the start's yaw error.
-_NOTHING, _GROUND, _GATE, _TREE, _WALL = range(5)
-_OBSTACLES = {_GROUND: "the ground", _GATE: "a gate", _TREE: "a tree", _WALL: "a wall or the ceiling"}
+_NOTHING, _GROUND, _GATE, _TREE, _WALL, _KEEP_OUT = range(6)
+_OBSTACLES = {_GROUND: "the ground", _GATE: "a gate", _TREE: "a tree", _WALL: "a wall or the ceiling", _KEEP_OUT: "a keep-out box"}
 
 
 @dataclass
@@ -51,7 +45,8 @@ class Referee:
         self.crash = ""
         self.touchdown_speed: float | None = None
         """Of the last time that it met the ground."""
-        self._course, self._hall, self._radius, self._start = course, hall_around(course), radius, start
+        self._course, self._hall, self._radius, self._start = course, hall_of(course), radius, start
+        self._trees = np.array(course.trees, float).reshape(-1, 3)
         self._launch: float | None = None
         self._last_progress = self._lap_start = 0.0
         self._nearest_to_goal = math.inf
@@ -67,7 +62,7 @@ class Referee:
             if moved.any():
                 self._launch = self._last_progress = float(times[moved.argmax()]) - SPOOL_UP
         gate = self.result.gates_passed % max(len(self._course.gates), 1)
-        passage, contact = _examine(self._hall, self._radius, self._start, gate, path)
+        passage, contact = _examine(self._hall, self._trees, self._radius, self._start, gate, path)
         if self._launch is not None and not self.decided:
             self._follow_task(gate, float(times[passage or -1]), bool(passage), path[-1])
 
@@ -118,18 +113,21 @@ class Referee:
 
 
 @compiled
-def _examine(hall: Hall, radius: float, start: Array, gate: int, path: Array) -> tuple[int, int]:
+def _examine(hall: Hall, trees: Array, radius: float, start: Array, gate: int, path: Array) -> tuple[int, int]:
     """The index at which the path passes `gate`, or 0, and the first thing that it touches."""
     passage = 0
     for i in range(1, len(path)):
-        if distance_to_gates(hall, path[i]) < radius:
+        if length(to_nearest_gate(hall, path[i])) < radius:
             return passage, _GATE
-        if distance_to_trees(hall, path[i]) < radius:
-            return passage, _TREE
+        for x, y, trunk in trees:
+            if math.hypot(path[i, 0] - x, path[i, 1] - y) < trunk + radius:
+                return passage, _TREE
+        if length(to_nearest_keep_out(hall, path[i])) < radius:
+            return passage, _KEEP_OUT
         if distance_to_walls(hall, path[i]) < radius:
             return passage, _WALL
         if path[i, 2] < path[i - 1, 2] and (path[i, 2] < radius or sinks_into_pad(start, path[i])):
             return passage, _GROUND
-        if len(hall.gates) and crossing_offset(hall.gates[gate], path[i - 1], path[i]) < hall.half_opening:
+        if hall.gate_count and crossing_offset(hall.gates[gate], path[i - 1], path[i]) < hall.half_opening:
             passage = i
     return passage, _NOTHING

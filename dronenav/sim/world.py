@@ -6,10 +6,11 @@ from enum import IntEnum
 import numpy as np
 
 from dronenav.core.course import Course, GateSize
+from dronenav.core.hall import GATE_THICKNESS
 from dronenav.geometry.arrays import Array
 from dronenav.geometry.pose import UP, Pose
 from dronenav.geometry.rotations import rotation_from_yaw
-from dronenav.sim.hall import GATE_THICKNESS, PAD_WIDTH, hall_around
+from dronenav.sim.pad import PAD_WIDTH
 from dronenav.sim.textures import gate_texture, surface_texture
 
 
@@ -71,25 +72,28 @@ def gate_frame(pose: Pose, size: GateSize) -> list[Solid]:
 
 def course_world(course: Course, start: Pose, vehicle_radius: float, rng: np.random.Generator) -> World:
     """The gates, the trees and the pad under `start`. Bounds are walls; a hall without has clutter, out of reach."""
-    hall = hall_around(course)
+    low, high = course.free_space
     if course.bounds:
-        world = empty_room(hall.low * [1, 1, 0], hall.high, rng)
+        world = empty_room(low * [1, 1, 0], high, rng)
     else:
         margin = np.array([2.5, 2.5, 0.0])
-        world = empty_room(hall.low - margin, hall.high + margin + rng.uniform(0, 2) * UP, rng)
+        world = empty_room(low - margin, high + margin + rng.uniform(0, 2) * UP, rng)
     for x, y, radius in course.trees:
-        trunk = np.array([radius, radius, 2 * hall.high[2]])
+        trunk = np.array([radius, radius, 2 * high[2]])
         world.solids.append(obstacle(Shape.CYLINDER, Pose(position=np.array([x, y, 0.0])), trunk, rng))
+    for box in course.keep_out:
+        centre, half_size = np.add(box.min, box.max) / 2, np.subtract(box.max, box.min) / 2
+        world.solids.append(obstacle(Shape.BOX, Pose(position=centre), half_size, rng))
     for gate in course.gates:
         world.solids += gate_frame(gate.pose, course.gate_size)
     pad_half_size = np.array([PAD_WIDTH / 2, PAD_WIDTH / 2, max(start.position[2] - vehicle_radius, 0.01) / 2])
     pad_centre = np.array([*start.position[:2], pad_half_size[2]])
     world.solids.append(obstacle(Shape.BOX, Pose(start.rotation, pad_centre), pad_half_size, rng))
     for _ in range(0 if course.bounds else rng.integers(8, 20)):
-        centre, axis = rng.uniform(hall.low, hall.high), rng.integers(2)
-        centre[axis] = rng.choice([hall.low[axis] - 1.5, hall.high[axis] + 1.5])
+        centre, axis = rng.uniform(low, high), rng.integers(2)
+        centre[axis] = rng.choice([low[axis] - 1.5, high[axis] + 1.5])
         if rng.uniform() < 0.3:
-            shape, half_size = Shape.CYLINDER, np.array([0.3, 0.3, hall.high[2]])
+            shape, half_size = Shape.CYLINDER, np.array([0.3, 0.3, high[2]])
         else:
             shape, half_size = Shape.BOX, rng.uniform(0.3, [1.0, 1.0, 1.5])
         centre[2] = half_size[2]

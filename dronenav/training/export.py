@@ -38,3 +38,9 @@ def export(
     model = onnx.load_from_string(buffer.getvalue())
     onnx.helper.set_model_props(model, {METADATA_KEY: json.dumps({"version": FORMAT_VERSION, **facts})})
     path.write_bytes(model.SerializeToString())
+
+
+def load_weights(module: torch.nn.Module, path: Path) -> None:
+    """The reverse of `export`, for a module of the same layers."""
+    stored = {tensor.name: onnx.numpy_helper.to_array(tensor) for tensor in onnx.load(path).graph.initializer}
+    module.load_state_dict({name: torch.tensor(stored[name]) for name in module.state_dict()})

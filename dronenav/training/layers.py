@@ -1,11 +1,16 @@
 """The U-Net that both vision networks are made of."""
 
 from collections.abc import Sequence
+from copy import deepcopy
 from itertools import pairwise
+from typing import TypeVar
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.nn.utils.fusion import fuse_conv_bn_eval
+
+_Module = TypeVar("_Module", bound=nn.Module)
 
 
 def convolution(inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> nn.Sequential:
@@ -38,6 +43,15 @@ class UNet(nn.Module):
         for narrow, blend in zip(self.narrow, self.blend, strict=True):
             features = blend(skipped.pop() + functional.interpolate(narrow(features), scale_factor=2.0))
         return features
+
+
+def fold_normalisation(module: _Module) -> _Module:
+    """A copy in which each convolution does the work of the batch normalisation after it."""
+    module = deepcopy(module).eval()
+    for layers in list(module.modules()):
+        if isinstance(layers, nn.Sequential) and len(layers) == 3 and isinstance(layers[1], nn.BatchNorm2d):
+            layers[0], layers[1] = fuse_conv_bn_eval(layers[0], layers[1]), nn.Identity()  # type: ignore[type-var]
+    return module
 
 
 def relit(images: Tensor) -> Tensor:

@@ -9,6 +9,7 @@ import torch
 from tqdm import trange
 
 from dronenav.core.errors import InputError
+from dronenav.geometry.arrays import Array
 from dronenav.training.soap import Soap
 
 FIRST_EVALUATION_SEED = 1000
@@ -27,6 +28,10 @@ def seeded(seed: int) -> np.random.Generator:
 def fast_precision() -> AbstractContextManager[Any]:
     """bfloat16, on the processors where that is faster."""
     return torch.autocast("cpu", torch.bfloat16, enabled=_HAS_BFLOAT16)
+
+
+def for_fast_precision(values: Array) -> torch.Tensor:
+    return torch.from_numpy(values).to(torch.bfloat16 if _HAS_BFLOAT16 else torch.float32)
 
 
 def minimise(module: torch.nn.Module, batch_loss: Callable[[], torch.Tensor], steps: int, learning_rate: float) -> None:

@@ -1,0 +1,1 @@
+"""`dronenav train race`: a policy for one course, or for any."""

@@ -1,0 +1,44 @@
+"""What a racer earns in a step, in metres of progress."""
+
+import math
+from typing import Any
+
+from dronenav.core.hall import length
+from dronenav.geometry.arrays import Array, compiled
+
+_CRASH = 10.0
+_VIEW = 0.025
+_JERK, _SPIN = 0.003, 0.004
+_SPEEDING = 1.5
+_RACING_SPEED = 10.0
+
+
+@compiled
+def progress(gate: Array, next_gate: Array, before: Any, after: Any) -> float:
+    """Every way round a lap sums to the same, so nothing is lost by cutting a corner. The gates differ on a passage."""
+    return _distance(before, gate) + _distance(gate, next_gate) - _distance(after, next_gate)
+
+
+@compiled
+def _distance(a: Any, b: Any) -> float:
+    return length((a[0] - b[0], a[1] - b[1], a[2] - b[2]))
+
+
+@compiled
+def reward(q: Any, actions: Array, race: Any, gate: Array, metres: float, camera_axis: Array, crashed: bool) -> float:
+    way = (gate[0] - q.position[0], gate[1] - q.position[1], gate[2] - q.position[2])
+    alignment, jerk, spin = 0.0, 0.0, 0.0
+    for axis in range(3):
+        spin += actions[0, 1 + axis] ** 2
+        for k in range(3):
+            alignment += way[axis] * q.rotation[axis, k] * camera_axis[k]
+    for k in range(4):
+        jerk += (actions[0, k] - actions[1, k]) ** 2
+    off_axis = math.acos(min(max(alignment / length(way), -1.0), 1.0))
+    view = 0.0 if q.resting else (math.exp(-2 * off_axis**4) + 1 - off_axis / math.pi) / 2
+
+    # Under a speed limit a metre is worth more, so that all races pay alike, and gentleness counts for more.
+    slowness = max(_RACING_SPEED / race.speed_limit, 1.0)
+    speeding = min(max(length(q.velocity) / race.speed_limit - 0.92, 0.0), 0.4)
+    manners = _VIEW * min(slowness, 2.0) * view - slowness**1.5 * (_JERK * jerk + _SPIN * spin)
+    return slowness * metres + manners - _SPEEDING * speeding - _CRASH * crashed
