@@ -135,13 +135,21 @@ STAGES = {
         outputs=("stereo/depth", "stereo/stddev", "stereo/status"),
         takes=("rig",),
         needs=(LEFT_IMAGE,),
+        unless=DEPTH_CAMERA,
+    ),
+    "depth_input": Stage(
+        "dronenav.depth.camera_input:DepthInput",
+        inputs={DEPTH_CAMERA: "on_depth"},
+        outputs=("stereo/depth", "stereo/stddev", "stereo/status"),
+        takes=("rig",),
+        needs=(DEPTH_CAMERA,),
     ),
     "mono_depth": Stage(
         "dronenav.depth.mono:MonoDepth",
         inputs={
             **_CAMERAS,
-            "vio/odometry": "on_vio",
-            "vio/landmarks": "on_vio",
+            "vio/odometry": "on_odometry",
+            "vio/landmarks": "on_landmarks",
             "vio/camera_clock": "on_clock",
             "stereo/depth": "on_lesson",
             "stereo/stddev": "on_lesson",

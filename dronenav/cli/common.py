@@ -8,12 +8,13 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from dronenav.core.lessons import load_lessons, save_lessons
 from dronenav.core.messages import Message
 from dronenav.core.rig import Rig
 from dronenav.recording.bag_writer import BagWriter
 from dronenav.recording.failures import SENSORS
 from dronenav.ros.frames import static_transforms
-from dronenav.runner import Listener
+from dronenav.runner import Listener, Runner
 
 
 def whole_number(minimum: int) -> Callable[[str], int]:
@@ -39,7 +40,20 @@ def add_stack_options(parser: argparse.ArgumentParser) -> None:
         metavar="SENSOR@SECONDS",
         help=f"silence one of {', '.join(SENSORS)}, counting from the first message; may be repeated",
     )
+    parser.add_argument("--learned", type=Path, metavar="F", help="start mono depth from this file, and save to it")
     add_json_option(parser)
+
+
+@contextmanager
+def learning(path: Path | None, runner: Runner) -> Iterator[None]:
+    stage = runner.stages["mono_depth"]
+    if path:
+        load_lessons(path, stage)
+    try:
+        yield
+    finally:
+        if path:
+            save_lessons(path, stage.learner, stage.lessons())
 
 
 def report(arguments: argparse.Namespace, result: dict[str, Any], text: str) -> None:

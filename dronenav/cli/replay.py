@@ -12,13 +12,15 @@ from pathlib import Path
 from tqdm import tqdm
 
 from dronenav.assembly import load_setup
-from dronenav.cli.common import add_stack_options, recorder, report
+from dronenav.cli.common import add_stack_options, learning, recorder, report
 from dronenav.core.files import new_output
-from dronenav.core.messages import DepthStatus, Message
+from dronenav.core.messages import DepthStatus, Diagnosis, Message
 from dronenav.graph import STAGES
-from dronenav.recording.bag_recording import OPTIONS
+from dronenav.recording.topics import OPTIONS
 from dronenav.recording.failures import Failures
 from dronenav.recording.replay import check_image_sizes, open_recording, replay, replay_runner
+
+_OPTIONAL = ("link", "_input")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -27,7 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--course", default="", metavar="F", help="correct the pose with this course's gates")
     parser.add_argument("--out", type=Path, metavar="BAG", help="write every output topic to a new bag")
     for topic, option in OPTIONS.items():
-        parser.add_argument(f"--{option}", metavar="TOPIC", help=f"the bag's topic to use as {topic}")
+        parser.add_argument(f"--{option}", metavar="TOPIC", help=f"the bag's topic to use as {topic}, or 'none'")
     add_stack_options(parser)
 
 
@@ -37,9 +39,11 @@ def run(arguments: argparse.Namespace) -> int:
     setup = load_setup(
         arguments.calibration or recording.rig(), arguments.vehicle, arguments.course, arguments.parameters
     )
+    failures.check(recording.sources)
     check_image_sizes(recording, setup.rig)
     counts: Counter[str] = Counter()
     depth_sources: Counter[str] = Counter()
+    faults: dict[str, dict[str, float | str]] = {}
 
     with recorder(arguments.out and new_output(arguments.out), setup.rig) as record:
 
@@ -48,21 +52,29 @@ def run(arguments: argparse.Namespace) -> int:
             counts[topic] += 1
             if topic == "depth/status" and isinstance(message, DepthStatus):
                 depth_sources[message.source.value] += 1
+            if isinstance(message, Diagnosis) and message.fault not in ("", "starting"):
+                faults.setdefault(f"{message.subject}: {message.fault}", dict(message.figures))
 
         runner = replay_runner(recording, setup, listen)
-        replay(runner, tqdm(recording.messages(), total=recording.length, unit=" messages", disable=None), failures)
+        with learning(arguments.learned, runner):
+            messages = tqdm(recording.messages(), total=recording.length, unit=" messages", disable=None)
+            replay(runner, messages, failures)
 
     for cause, count in recording.dropped.items():
         print(f"dropped {count} messages: {cause}", file=sys.stderr)
-    skipped = [name for name in STAGES if name not in (*runner.stages, "link")]
+    for fault, figures in faults.items():
+        print(f"{fault} ({', '.join(f'{key} {value}' for key, value in figures.items())})", file=sys.stderr)
+    served = {topic for name in runner.stages for topic in STAGES[name].outputs[:1]}
+    skipped = [name for name, row in STAGES.items() if row.outputs[0] not in served and not name.endswith(_OPTIONAL)]
     result = {"inputs": recording.sources, "stages": list(runner.stages), "skipped": skipped}
     lines = [f"{topic}: {source}" for topic, source in recording.sources.items()]
+    lines += recording.notes
     lines.append(f"ran {', '.join(runner.stages)}")
     lines += [f"did not run {name}, which needs {' and '.join(STAGES[name].needs)}" for name in skipped]
     depths = ", ".join(f"{count} {source}" for source, count in depth_sources.items())
     lines.append(
         f"{counts['odometry']} poses, {counts['command']} commands, {counts['depth/image']} depth images ({depths})"
     )
-    totals = {"messages": counts, "depth_sources": depth_sources, "dropped": recording.dropped}
+    totals = {"messages": counts, "depth_sources": depth_sources, "dropped": recording.dropped, "faults": faults}
     report(arguments, result | totals, "\n".join(lines))
     return 0

@@ -12,7 +12,7 @@ from pathlib import Path
 from statistics import median
 
 from dronenav.assembly import load_setup
-from dronenav.cli.common import add_stack_options, recorder, report, whole_number
+from dronenav.cli.common import add_stack_options, learning, recorder, report, whole_number
 from dronenav.core.errors import InputError
 from dronenav.core.files import new_output
 from dronenav.core.messages import SECOND
@@ -48,6 +48,7 @@ def run(arguments: argparse.Namespace) -> int:
         with (
             recorder(bag, setup.rig) as listener,
             closing(Flight(setup, seed, failures, listener, arguments.autopilot)) as flight,
+            learning(arguments.learned, flight.runner),
         ):
             result = flight.fly()
         runs.append({"seed": seed, **asdict(result)})

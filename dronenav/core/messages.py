@@ -79,6 +79,7 @@ class DepthStddev(Message):
 
 class DepthSource(str, Enum):
     STEREO = "stereo"
+    CAMERA = "camera"
     MONO = "mono"
     NONE = "none"
 
@@ -89,6 +90,8 @@ class DepthStatus(Message):
     reason: str
     mono_error: float = float("nan")
     """Mono's mean relative error against stereo, on frames it had not learned from. NaN is unknown."""
+    usable: bool = True
+    """Whether the depth is good enough to fly on."""
 
 
 @dataclass(frozen=True, eq=False)

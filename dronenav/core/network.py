@@ -1,5 +1,6 @@
 """The one loader of ONNX networks."""
 
+import hashlib
 import json
 from pathlib import Path
 from typing import Any
@@ -36,6 +37,10 @@ class Network:
         if self.facts["version"] > FORMAT_VERSION:
             raise InputError(f"{path}: format version {self.facts['version']} needs a newer dronenav")
         self._input_names = [argument.name for argument in self._session.get_inputs()]
+
+    @property
+    def digest(self) -> str:
+        return hashlib.sha256(self.path.read_bytes()).hexdigest()[:16]
 
     @property
     def provider(self) -> str:

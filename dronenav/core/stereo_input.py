@@ -20,6 +20,7 @@ class CameraHealth:
     def __init__(self, camera: Camera) -> None:
         self._shape = (camera.height, camera.width)
         self._previous = np.empty(0, np.uint8)
+        self.repeats = 0
 
     def fault(self, pixels: Array) -> str | None:
         """What is wrong with this camera's next image, if anything."""
@@ -28,7 +29,8 @@ class CameraHealth:
         previous, self._previous = self._previous, pixels[::8, :-1:8].astype(np.float32)
         if (contrast := self._previous.std()) < _MIN_CONTRAST:
             return "is blank"
-        if np.array_equal(previous, self._previous):
+        self.repeats = self.repeats + 1 if np.array_equal(previous, self._previous) else 0
+        if self.repeats > 1:  # Healthy drivers send a frame twice now and then.
             return "is frozen"
         if np.std(pixels[::8, 1::8] - self._previous) > _NOISE * contrast:
             return "shows only noise"
@@ -42,6 +44,8 @@ class Frame:
     stamp: int
     images: dict[Side, Array]
     fault: str
+    repeated: bool = False
+    """Whether the images are those of the frame before."""
 
 
 class StereoInput:
@@ -86,4 +90,8 @@ class StereoInput:
                 faults.append(f"the {side.value} camera {fault}")
             else:
                 usable[side] = images[side].pixels
-        return Frame(self._released, usable, " and ".join(faults))
+        stale = [side for side in usable if self._health[side].repeats]
+        if 0 < len(stale) < len(usable):  # The other camera shows that the view has changed.
+            del usable[stale[0]]
+            faults.append(f"the {stale.pop().value} camera is frozen")
+        return Frame(self._released, usable, " and ".join(faults), bool(stale))

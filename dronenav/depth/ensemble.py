@@ -9,6 +9,7 @@ from dronenav.core.network import Network
 from dronenav.geometry.arrays import Array
 
 INPUT_SIZE = (128, 96)
+OUTPUT_SIZE = (64, 48)
 
 
 class Prediction(NamedTuple):
@@ -16,7 +17,7 @@ class Prediction(NamedTuple):
     log_stddev: Array
     """The logarithm of the deviation of log depth."""
     features: Array
-    """(features, height, width). The last are a constant and the pixel's place in the image."""
+    """(features, height, width). The last are the log depth, a constant and the pixel's place in the image."""
 
 
 def network_input(image: Array) -> Array:
@@ -27,9 +28,9 @@ class Ensemble:
     def __init__(self, network: Network) -> None:
         self._network = network
         self.members: int = network.facts["members"]
-        y, x = np.meshgrid(*(np.linspace(-1, 1, side // 2) for side in INPUT_SIZE[::-1]), indexing="ij")
+        y, x = np.meshgrid(*(np.linspace(-1, 1, side) for side in OUTPUT_SIZE[::-1]), indexing="ij")
         self._place = np.array([np.ones_like(x), x, y, x * x, x * y, y * y], np.float32)
 
     def predict(self, image: Array, member: int) -> Prediction:
         output = self._network(network_input(image)[None, None].astype(np.float32), np.array(member))[0][0]
-        return Prediction(output[0], output[1], np.concatenate([output[2:], self._place]))
+        return Prediction(output[0], output[1], np.concatenate([output[2:], output[:1], self._place]))

@@ -1,48 +1,32 @@
-"""The `mono_depth` stage: one member of an ensemble a frame, taught by stereo, pinned to VIO and merged by UfM."""
+"""The `mono_depth` stage: it gives each frame its pose, estimates its depth, and learns from the teacher's answer."""
 
+from collections import deque
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 
 import cv2
 import numpy as np
 
 from dronenav.core.camera_stage import CameraStage
 from dronenav.core.join import StampJoin
-from dronenav.core.messages import (
-    Depth,
-    DepthSource,
-    DepthStatus,
-    DepthStddev,
-    Landmarks,
-    Message,
-    Odometry,
-    nanoseconds,
-)
+from dronenav.core.messages import SECOND, Depth, DepthSource, DepthStatus, DepthStddev, Landmarks, Message, Odometry
+from dronenav.core.messages import nanoseconds
 from dronenav.core.network import Network
 from dronenav.core.pose_history import PoseHistory
 from dronenav.core.rig import Rig, Side
 from dronenav.core.schema import Schema, setting
 from dronenav.core.stereo_input import Frame
-from dronenav.depth.ensemble import Ensemble, Prediction
-from dronenav.depth.pinning import pinned
-from dronenav.depth.pssl import Correction, Scorecard
+from dronenav.depth.carrying import Carrier
+from dronenav.depth.ensemble import OUTPUT_SIZE, Ensemble
+from dronenav.depth.monocular import CUE_FACTORS, Estimate, Monocular
+from dronenav.depth.pssl import Corrections, Scorecard
 from dronenav.depth.rectification import Rectifier, base_from_rectified, depth_camera
-from dronenav.depth.ufm import COUNT, MEAN, VARIANCE, Ufm, moved
 from dronenav.geometry.arrays import Array
 
-_POSE_TIMEOUT = nanoseconds(0.2)
-_LOG_DEPTH_RANGE = np.log([0.1, 100.0]).tolist()
-_MIN_LESSON_PIXELS = 100
-
-
-@dataclass(frozen=True, eq=False)
-class _Attempt(Message):
-    """What mono made of a frame, kept until the teacher's answer comes."""
-
-    member: int
-    prediction: Prediction
-    depth: Array
-    stddev: Array
+_POSE_TIMEOUT, _SAME_FRAME = nanoseconds(0.2), nanoseconds(0.017)
+_MIN_LESSON_PIXELS, _MAX_TEACHER_DOUBT = 100, 0.3
+_FRAMES_TO_JUDGE = 5
+_RECENT = 4
 
 
 class MonoDepth(CameraStage):
@@ -50,88 +34,132 @@ class MonoDepth(CameraStage):
     class Parameters(Schema):
         model: str = setting("", "An ensemble from `dronenav train depth`, in place of the shipped one.")
         learn: bool = setting(True, "Whether stereo teaches it.")
-        lesson_memory: float = setting(100.0, "How many lessons each member remembers, roughly.", gt=1)
+        lesson_memory: float = setting(60.0, "How many lessons each member remembers, roughly.", gt=1)
+        max_error: float = setting(0.45, "With a larger mean relative error, it is not good enough to fly on.", gt=0)
 
     def __init__(self, parameters: Parameters, rig: Rig, network: Network) -> None:
         super().__init__(rig)
-        self._parameters, self._time_shift, self._camera = parameters, rig.time_shift, depth_camera(rig)
+        self._parameters, self._camera = parameters, depth_camera(rig)
         self._rectifiers = {side: Rectifier(rig, side) for side in rig.cameras}
         self._mounts = {side: base_from_rectified(rig, side) for side in rig.cameras}
-        self.network, self._ensemble = network, Ensemble(network)
-        features = len(self._ensemble.predict(np.zeros((1, 1), np.uint8), 0).features)
-        self._corrections = [Correction(features, parameters.lesson_memory) for _ in range(self._ensemble.members)]
-        self._ufm, self._scorecard = Ufm(self._camera, self._ensemble.members), Scorecard()
-        self._poses, self._lessons = PoseHistory(time_shift=rig.time_shift), StampJoin(_Attempt, Depth, DepthStddev)
-        self._vio_parts, self._landmarks = StampJoin(Odometry, Landmarks), np.empty((0, 3))
-        self._waiting: Frame | None = None
-        self._member = 0
+        self.network, ensemble = network, Ensemble(network)
+        features = len(ensemble.predict(np.zeros((1, 1), np.uint8), 0).features)
+        self._corrections = Corrections(ensemble.members, features, parameters.lesson_memory)
+        self._monocular, self._scorecard = Monocular(self._camera, ensemble, self._corrections), Scorecard(CUE_FACTORS)
+        self.learner = f"{network.digest} {astuple(rig.cameras[Side.LEFT].camera)[:4]}"
+        """Whatever must be the same for its lessons to hold."""
+
+        self._poses, self._landmarks = PoseHistory(200, rig.time_shift), Landmarks(0, np.empty((0, 3)))
         self.on_clock = self._poses.on_clock
+        self._teacher_parts = StampJoin(Depth, DepthStddev)
+        self._attempts: deque[tuple[int, Estimate]] = deque(maxlen=_RECENT)
+        self._answers: deque[tuple[Depth, DepthStddev]] = deque(maxlen=_RECENT)
+        self._waiting: Frame | None = None
+        self._last_stamp, self._had_pose = 0, False
+
+    def lessons(self) -> dict[str, Array]:
+        """All that it has learned."""
+        card = self._scorecard
+        record = np.array([card.scale, card.relative_error, card.frames])
+        return {"sums": self._corrections.sums.copy(), "factors": card.factors.copy(), "record": record}
+
+    def recall(self, lessons: dict[str, Array]) -> None:
+        card = self._scorecard
+        self._corrections.sums[:], card.factors[:] = lessons["sums"], lessons["factors"]
+        card.scale, card.relative_error, card.frames = *lessons["record"][:2].tolist(), int(lessons["record"][2])
+        for member in range(len(self._corrections.sums)):
+            self._corrections.solve(member)
 
     def on_frame(self, frame: Frame) -> Iterator[Message]:
-        """A frame waits for its pose while VIO is giving any, but no longer than until the next frame."""
+        """A frame waits for its pose while any are coming, but no longer than until the next frame."""
         yield from self._release()
-        self._waiting, time = frame, frame.stamp
-        if self._poses.reaches(time) or not self._poses.reaches(time - _POSE_TIMEOUT):
+        self._waiting = frame
+        expected = self._had_pose or self._poses.reaches(frame.stamp - _POSE_TIMEOUT)
+        if self._poses.reaches(frame.stamp) or not expected:
             yield from self._release()
 
-    def on_vio(self, part: Message) -> Iterator[Message]:
-        if vio := self._vio_parts.add(part):
-            odometry, landmarks = vio
+    def on_odometry(self, odometry: Odometry) -> Iterator[Message]:
+        if odometry.plausible:
             self._poses.add(odometry.stamp, odometry.pose)
-            self._landmarks = landmarks.points
-            if self._waiting and self._poses.reaches(self._waiting.stamp):
-                yield from self._release()
+        if self._waiting and self._poses.reaches(self._waiting.stamp):
+            yield from self._release()
+
+    def on_landmarks(self, landmarks: Landmarks) -> None:
+        self._landmarks = landmarks
 
     def on_lesson(self, part: Message) -> None:
-        if lesson := self._lessons.add(part):
-            self._learn(*lesson)
+        if answer := self._teacher_parts.add(part):
+            self._answers.append((answer[0], answer[1]))
+            self._learn_from_answers()
 
     def _release(self) -> Iterator[Message]:
         frame, self._waiting = self._waiting, None
         if frame is None:
             return
         if frame.images:
-            side, image = next(iter(frame.images.items()))
-            depth, stddev = self._estimate(frame.stamp, side, image)
-            source, reason = DepthSource.MONO, f"from the {side.value} camera"
+            depth, stddev, status = self._estimate(frame)
         else:
             depth = stddev = np.full((self._camera.height, self._camera.width), np.nan, np.float32)
-            source, reason = DepthSource.NONE, frame.fault
-        yield Depth(frame.stamp, depth)
-        yield DepthStddev(frame.stamp, stddev)
-        yield DepthStatus(frame.stamp, source, reason, self._scorecard.relative_error)
+            status = DepthStatus(frame.stamp, DepthSource.NONE, frame.fault, self._scorecard.relative_error, False)
+        yield from (Depth(frame.stamp, depth), DepthStddev(frame.stamp, stddev), status)
+        self._learn_from_answers()
 
-    def _estimate(self, stamp: int, side: Side, image: Array) -> tuple[Array, Array]:
-        member = self._member = (self._member + 1) % self._ensemble.members
-        prediction = self._ensemble.predict(self._rectifiers[side](image), member)
-        log_depth = prediction.log_depth + np.tensordot(self._corrections[member].weights, prediction.features, 1)
-        if pose := self._poses.at(stamp):
-            pose = pose @ self._mounts[side]
-            points = pose.inverse().apply(self._landmarks)
-            log_depth = pinned(log_depth, self._camera.resized(*log_depth.shape[::-1]), points)
-        size = (self._camera.width, self._camera.height)
-        depth = cv2.resize(np.exp(log_depth.clip(*_LOG_DEPTH_RANGE)), size)
-        variance = (depth * cv2.resize(np.exp(prediction.log_stddev), size)) ** 2
+    def _estimate(self, frame: Frame) -> tuple[Array, Array, DepthStatus]:
+        (side, image), size = next(iter(frame.images.items())), (self._camera.width, self._camera.height)
+        image = cv2.resize(self._rectifiers[side](image), size, interpolation=cv2.INTER_AREA)
+        seconds, self._last_stamp = (frame.stamp - (self._last_stamp or frame.stamp)) / SECOND, frame.stamp
+        pose = self._poses.at(frame.stamp)
+        self._had_pose, fresh = bool(pose), abs(frame.stamp - self._landmarks.stamp) < _POSE_TIMEOUT
+        points = self._landmarks.points if fresh else np.empty((0, 3))
+        estimate = self._monocular.estimate(image, seconds, pose and pose @ self._mounts[side], points, frame.repeated)
+        log_depth, relative = self._scorecard.published(estimate.log_depth, estimate.cues)
+        if side is Side.LEFT:
+            self._attempts.append((frame.stamp, estimate))
+        else:
+            log_depth, relative = self._as_from_the_left(log_depth, relative)
 
-        mixture = self._ufm.merge(depth, variance, pose)
-        if side is Side.RIGHT:  # Depth images are always the left camera's view.
-            shifted = moved(mixture, self._camera, self._mounts[Side.LEFT].inverse() @ self._mounts[side])
-            mixture = np.where(shifted[COUNT] > 0, shifted, mixture)
-        depth, stddev = mixture[MEAN], np.sqrt(mixture[VARIANCE])
-        scaled = stddev * self._scorecard.stddev_scale
-        self.on_lesson(_Attempt(stamp, member, prediction, depth, stddev))
-        return depth, scaled
+        # With no teacher it has only its own doubt to go by.
+        measured = self._scorecard.relative_error if self._scorecard.frames >= _FRAMES_TO_JUDGE else np.nan
+        error = float(np.median(relative)) if np.isnan(measured) else measured
+        usable = error < self._parameters.max_error
+        reason = f"from the {side.value} camera" if usable else f"mono is not yet good enough: it errs by {error:.0%}"
+        depth = np.exp(cv2.resize(log_depth, size))
+        return depth, depth * cv2.resize(relative, size), DepthStatus(frame.stamp, DepthSource.MONO, reason, measured, usable)
 
-    def _learn(self, attempt: _Attempt, teacher: Depth, teacher_stddev: DepthStddev) -> None:
-        def sampled(image: Array) -> Array:
-            return cv2.resize(image, attempt.prediction.log_depth.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
+    def _as_from_the_left(self, log_depth: Array, relative: Array) -> tuple[Array, Array]:
+        """Depth images are always the left camera's view."""
+        left_from_right = self._mounts[Side.LEFT].inverse() @ self._mounts[Side.RIGHT]
+        sources, _ = Carrier(self._camera.resized(*OUTPUT_SIZE)).move(np.exp(log_depth), left_from_right)
+        return np.where(sources < 0, log_depth, log_depth.take(sources)), np.where(sources < 0, 2 * relative, relative.take(sources))
 
-        truth = sampled(teacher.metres)
-        known = np.isfinite(truth)
-        if known.sum() < _MIN_LESSON_PIXELS:
+    def _learn_from_answers(self) -> None:
+        """A depth camera's stamps may be a little off the image's."""
+        for answer in list(self._answers):
+            for attempt in self._attempts:
+                if abs(attempt[0] - answer[0].stamp) < _SAME_FRAME:
+                    self._learn(attempt[1], *answer)
+                    self._attempts = deque((one for one in self._attempts if one is not attempt), _RECENT)
+                    self._answers.remove(answer)
+                    break
+
+    def _learn(self, estimate: Estimate, teacher: Depth, teacher_stddev: DepthStddev) -> None:
+        truth, doubt = (
+            cv2.resize(image.metres, OUTPUT_SIZE, interpolation=cv2.INTER_NEAREST_EXACT).ravel()
+            for image in (teacher, teacher_stddev)
+        )
+        # Every other pixel is plenty. A teacher that is itself in doubt cannot judge.
+        truth[~(doubt < _MAX_TEACHER_DOUBT * truth)] = np.nan
+        known = 2 * np.flatnonzero(truth[::2] > 0)
+        if len(known) < _MIN_LESSON_PIXELS:
             return
-        truth, prediction = truth[known], attempt.prediction
-        self._scorecard.score(sampled(attempt.depth)[known], sampled(attempt.stddev)[known], truth)
         if self._parameters.learn:
-            errors, doubt = np.log(truth) - prediction.log_depth[known], sampled(teacher_stddev.metres)[known] / truth
-            self._corrections[attempt.member].learn(prediction.features[:, known], errors, doubt)
+            self._monocular.remember(estimate, truth.reshape(estimate.log_depth.shape))
+
+        def sampled(planes: Array) -> Array:
+            return planes.reshape(*planes.shape[:-2], -1).take(known, axis=-1)
+
+        doubt, truth, learn = doubt[known] / truth[known], np.log(truth[known]), self._parameters.learn
+        self._scorecard.score(sampled(estimate.log_depth), sampled(estimate.cues), truth, calibrate=learn)
+        for member, prediction in estimate.predictions.items() if learn else ():
+            errors = truth - sampled(prediction.log_depth)
+            self._corrections.learn(member, sampled(prediction.features), errors, truth, doubt)

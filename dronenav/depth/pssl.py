@@ -7,39 +7,67 @@ from dronenav.geometry.arrays import Array
 _RIDGE = 0.003
 _TEACHER_FLOOR = 0.1
 """A teacher's relative deviation below this earns no more weight."""
-_SCORE_MEMORY = 30
+_BAND_EDGES = np.log([1.0, 2.5, 6.0])
+_SCORE_MEMORY, _CALIBRATION_MEMORY = 60, 300
+_COVERED, _MOST_CAUTION = 0.95, 0.3
 
 
-class Correction:
-    """A linear layer on one member's features, fitted to what that member gets wrong in log depth."""
+class Corrections:
+    """For each member, a linear layer on its features, fitted to what it gets wrong in log depth.
 
-    def __init__(self, size: int, memory: float) -> None:
-        self._keep = 1 - 1 / memory
-        self._gram, self._moment = np.zeros((size, size)), np.zeros(size)
-        self.weights = np.zeros(size, np.float32)
+    Each band of depth has a memory of its own, which fades only as new pixels of that band come in.
+    So a long flight in the open does not wash out the few close obstacles that it has met.
+    """
 
-    def learn(self, features: Array, errors: Array, teacher_stddev: Array) -> None:
-        """`features` is (size, N). Errors and deviations are of log depth."""
-        weighted = features / (1 + (teacher_stddev / _TEACHER_FLOOR) ** 2) / len(errors)
-        self._gram = self._keep * self._gram + weighted @ features.T
-        self._moment = self._keep * self._moment + weighted @ errors
-        ridge = _RIDGE * self._gram.diagonal().mean() * np.eye(len(self._moment))
-        self.weights = np.linalg.solve(self._gram + ridge, self._moment).astype(np.float32)
+    def __init__(self, members: int, features: int, memory: float) -> None:
+        self._memory = memory
+        self.sums = np.zeros((members, len(_BAND_EDGES) + 1, features, features + 1))
+        """The normal equations."""
+        self.weights = np.zeros((members, features), np.float32)
+
+    def learn(self, member: int, features: Array, errors: Array, log_depth: Array, teacher_stddev: Array) -> None:
+        """`features` is (features, N). Errors and deviations are of log depth."""
+        rows, bands = np.vstack([features, errors]).T, np.digitize(log_depth, _BAND_EDGES)
+        trust = 1 / (1 + (teacher_stddev / _TEACHER_FLOOR) ** 2) / len(errors)
+        for band, sums in enumerate(self.sums[member]):
+            if (chosen := bands == band).any():
+                sums *= 1 - chosen.mean() ** 0.5 / self._memory
+                sums += rows[chosen, :-1].T * trust[chosen] @ rows[chosen]
+        self.solve(member)
+
+    def solve(self, member: int) -> None:
+        sums = self.sums[member].sum(axis=0)
+        ridge = (_RIDGE * sums.diagonal().mean() + 1e-9) * np.eye(len(sums))
+        self.weights[member] = np.linalg.solve(sums[:, :-1] + ridge, sums[:, -1])
 
 
 class Scorecard:
-    """How mono did against the teacher on recent frames, each scored before it was learned from."""
+    """How mono did against the teacher on recent frames, each scored before it was learned from.
 
-    def __init__(self) -> None:
-        self.relative_error = float("nan")
-        self.stddev_scale = 1.0
-        """The factor that would have put 95% of the errors within two deviations."""
-        self._frames = 0
+    The variance of log depth is a sum of cues, each with a factor that is learned here and never negative.
+    """
 
-    def score(self, depth: Array, stddev: Array, teacher: Array) -> None:
-        errors = np.abs(depth - teacher)
-        self._frames += 1
-        share = 1 / min(self._frames, _SCORE_MEMORY)
-        previous = np.nan_to_num(self.relative_error)
-        self.relative_error = float(previous + share * (np.mean(errors / teacher) - previous))
-        self.stddev_scale += share * (float(np.quantile(errors / stddev, 0.95)) / 2 - self.stddev_scale)
+    def __init__(self, factors: Array) -> None:
+        self.factors, self.scale = np.array(factors, float), 1.0
+        self.relative_error, self.frames = float("nan"), 0
+
+    def published(self, log_depth: Array, cues: Array) -> tuple[Array, Array]:
+        """The log depth to give out, and its deviation. In doubt it leans to the near side, where an error costs less."""
+        variance = np.tensordot(self.factors.astype(np.float32), cues, 1)
+        return log_depth - np.minimum(variance, _MOST_CAUTION), self.scale * np.sqrt(variance)
+
+    def score(self, log_depth: Array, cues: Array, truth: Array, calibrate: bool) -> None:
+        self.frames += 1
+        errors, (given, stddev) = log_depth - truth, self.published(log_depth, cues)
+        relative, previous = np.abs(np.expm1(given - truth)).mean(), np.nan_to_num(self.relative_error)
+        self.relative_error = float(previous + (relative - previous) / min(self.frames, _SCORE_MEMORY))
+        if calibrate:
+            rate = 3 / min(self.frames + 5, _CALIBRATION_MEMORY)
+            parts = self.factors[:, None] * cues
+            variance = parts.sum(axis=0)
+            # Student's likelihood, so that a few gross errors do not decide the factors.
+            surprise = 5 * errors**2 / (3 * variance + errors**2) - 1
+            shares = parts / variance
+            self.factors *= np.exp(rate * (shares @ surprise / (shares.sum(axis=1) + 0.02 * len(errors))))
+            covered = np.mean(np.abs(np.expm1(truth - given)) < 2 * stddev)
+            self.scale *= float(np.exp(2 * rate * (_COVERED - covered)))

@@ -1,4 +1,4 @@
-"""The `stereo_depth` stage: semi-global matching, with a deviation for every pixel."""
+"""The `stereo_depth` stage: semi-global matching, polished on the grey values, with a deviation for every pixel."""
 
 import math
 from collections.abc import Iterator
@@ -12,15 +12,18 @@ from dronenav.core.messages import Depth, DepthSource, DepthStatus, DepthStddev,
 from dronenav.core.rig import Rig, Side
 from dronenav.core.schema import Schema, setting
 from dronenav.core.stereo_input import Frame
+from dronenav.depth.matching import MAX_DISPARITIES, Matcher
 from dronenav.depth.rectification import Rectifier, depth_camera
 from dronenav.geometry.arrays import Array
 
-_BLOCK = 5
-_SUBPIXELS = 16
-_MIN_DISPARITY = 0.25
-# A disparity's variance has a floor, a part that grows where the image has little slope across,
+_MAX_DISPARITY_SHARE = 0.25
+_MIN_DISPARITY = 0.15
+_MIN_TEXTURE = 0.15  # Squared grey levels per pixel, across.
+_MAX_SPECK, _SUBPIXELS = 30, 16
+# A disparity's variance has a floor, a part for how ill the images fit where they have little slope,
 # and a part that grows with the scatter of its neighbours.
-_FLOOR, _GREY_NOISE, _SCATTER_SHARE = 0.15, 0.5, 0.5
+_FLOOR, _MISFIT_SHARE, _SCATTER_SHARE = 0.05, 0.2, 0.5
+_MAX_ROW_OFFSET = 0.6
 
 
 class StereoDepth(CameraStage):
@@ -33,72 +36,67 @@ class StereoDepth(CameraStage):
         super().__init__(rig)
         self._parameters, self._camera = parameters, depth_camera(rig)
         self._rectifiers = {side: Rectifier(rig, side) for side in rig.cameras}
+        fine = self._rectifiers[Side.LEFT].camera
         baseline = np.linalg.norm(np.ptp([rig.base_from_camera(side).position for side in rig.cameras], axis=0))
-        self._disparity_at_a_metre = self._rectifiers[Side.LEFT].camera.fx * float(baseline)
-        self._disparities = 16 * max(math.ceil(self._disparity_at_a_metre / parameters.min_depth / 16), 1)
-        self._matcher = cv2.StereoSGBM.create(
-            numDisparities=self._disparities,
-            blockSize=_BLOCK,
-            P1=8 * _BLOCK**2,
-            P2=32 * _BLOCK**2,
-            disp12MaxDiff=1,
-            uniquenessRatio=10,
-            speckleWindowSize=40,
-            speckleRange=2,
-            mode=cv2.StereoSGBM_MODE_SGBM_3WAY,
-        )
+        self._disparity_at_a_metre = fine.fx * float(baseline)
+        reach = min(self._disparity_at_a_metre / parameters.min_depth, _MAX_DISPARITY_SHARE * fine.width)
+        self._matcher = Matcher(fine.height, fine.width, min(math.ceil(reach) + 2, MAX_DISPARITIES))
+        self._rows, self._columns = np.indices((fine.height, fine.width), np.float32)
 
     def on_frame(self, frame: Frame) -> Iterator[Message]:
         if frame.fault:
             yield DepthStatus(frame.stamp, DepthSource.NONE, frame.fault)
             return
         left, right = (self._rectifiers[side](frame.images[side]) for side in Side)
-        disparity, slope = self._match(left, right), _slope(left)
-        if (agreement := _agreement(slope, _slope(right), disparity)) < self._parameters.min_agreement:
-            yield DepthStatus(frame.stamp, DepthSource.NONE, f"the cameras' images agree by only {agreement:.0%}")
+        disparity, matched = self._match(left, right)
+        ours = _detail(left)
+        theirs = cv2.remap(_detail(right), self._columns - disparity, self._rows, cv2.INTER_LINEAR) * matched
+        if fault := self._disagreement(ours, theirs, matched):
+            yield DepthStatus(frame.stamp, DepthSource.NONE, fault)
             return
-        depth, stddev = self._measure(disparity, slope)
+        depth, stddev = self._measure(disparity, matched, ours * matched, theirs)
         yield Depth(frame.stamp, depth)
         yield DepthStddev(frame.stamp, stddev)
         yield DepthStatus(frame.stamp, DepthSource.STEREO, "both cameras work")
 
-    def _measure(self, disparity: Array, slope: Array) -> tuple[Array, Array]:
+    def _match(self, left: Array, right: Array) -> tuple[Array, Array]:
+        """The disparity, and 1 where there is one. Both are 0 elsewhere."""
+        whole = (cv2.patchNaNs(self._matcher(left, right), -1) * _SUBPIXELS).astype(np.int16)
+        cv2.filterSpeckles(whole, -_SUBPIXELS, _MAX_SPECK, _SUBPIXELS)
+        matched = ((whole >= 0) & ~self._rectifiers[Side.LEFT].unseen).astype(np.float32)
+        return whole * matched / _SUBPIXELS, matched
+
+    def _disagreement(self, ours: Array, theirs: Array, matched: Array) -> str:
+        """The matcher finds partners even in unrelated images, and in rows that are out of line."""
+        agreement = np.vdot(ours, theirs) / math.sqrt(np.vdot(ours, ours) * np.vdot(theirs, theirs) + 1e-9)
+        if agreement < self._parameters.min_agreement:
+            return f"the cameras' images agree by only {agreement:.0%}: one is covered, or out of calibration"
+        slope = cv2.Sobel(ours, cv2.CV_32F, 0, 1, scale=1 / 8) * matched
+        offset = abs(np.vdot(slope, ours - theirs)) / (np.vdot(slope, slope) + 1e-9)
+        return "the cameras' rows are out of line: calibrate them again" if offset > _MAX_ROW_OFFSET else ""
+
+    def _measure(self, disparity: Array, matched: Array, ours: Array, theirs: Array) -> tuple[Array, Array]:
+        slope, difference = cv2.Sobel(ours + theirs, cv2.CV_32F, 1, 0, ksize=1, scale=1 / 4) * matched, theirs - ours
+        pull = slope * (slope * disparity + difference)
+        share, total, squares, texture, pull, misfit = (
+            cv2.resize(values, (self._camera.width, self._camera.height), interpolation=cv2.INTER_AREA)
+            for values in (matched, disparity, disparity * disparity, slope * slope, pull, difference * difference)
+        )
+        texture, pull, misfit = (cv2.blur(values, (3, 3)) for values in (texture, pull, misfit))
         # With no texture the matcher says zero too, and that is unknown, not far.
-        matched = (disparity >= _MIN_DISPARITY) | ((disparity >= 0) & (cv2.blur(np.abs(slope), (_BLOCK, _BLOCK)) > 1))
-        disparity = np.maximum(disparity, _MIN_DISPARITY)
-        share = self._pooled(matched.astype(np.float32))
-        total, squares = self._pooled(disparity * matched), self._pooled(disparity**2 * matched)
-        mean = total / np.where(share > 0.5, share, np.float32(np.nan))
+        textured = cv2.blur(texture, (7, 7)) > _MIN_TEXTURE
+        coarse = total / np.where((share >= 0.5) & textured, share, np.float32(np.nan))
+        polish = ((pull - texture * coarse) / (texture + 0.1 * misfit + 0.1)).clip(-0.5, 0.5)
+        fine = np.maximum(coarse + polish, _MIN_DISPARITY)
 
-        nearby = [cv2.blur(sums, (5, 5)) for sums in (share, total, squares)]
-        weight = np.maximum(nearby[0], 1e-3)
-        scatter = np.maximum(nearby[2] / weight - (nearby[1] / weight) ** 2, 0)
-        texture = cv2.blur(self._pooled(slope**2), (3, 3))
-        variance = (_FLOOR**2 + _GREY_NOISE**2 / (texture + 0.1) + _SCATTER_SHARE**2 * scatter) / weight**2
-
-        depth = self._disparity_at_a_metre / mean
-        return depth, depth * np.sqrt(variance) / mean
-
-    def _match(self, left: Array, right: Array) -> Array:
-        # The matcher skips as many columns as it searches, so it is given that many to skip.
-        padded = [
-            cv2.copyMakeBorder(image, 0, 0, self._disparities, 0, cv2.BORDER_REPLICATE) for image in (left, right)
-        ]
-        disparity = self._matcher.compute(*padded)[:, self._disparities :].astype(np.float32) / _SUBPIXELS
-        off_the_edge = disparity > np.arange(left.shape[1]) - _BLOCK // 2
-        disparity[off_the_edge | self._rectifiers[Side.LEFT].unseen] = -1
-        return disparity
-
-    def _pooled(self, values: Array) -> Array:
-        return cv2.resize(values, (self._camera.width, self._camera.height), interpolation=cv2.INTER_AREA)
+        weight, total, squares = (cv2.blur(sums, (3, 3)) for sums in (share, total, squares))
+        weight = np.maximum(weight, 1e-3)
+        scatter = np.maximum(squares / weight - (total / weight) ** 2, 0)
+        variance = (_FLOOR**2 + _MISFIT_SHARE**2 * misfit / (texture + 0.1) + _SCATTER_SHARE**2 * scatter) / weight**2
+        depth = self._disparity_at_a_metre / fine
+        return depth, depth * np.sqrt(variance) / fine
 
 
-def _slope(image: Array) -> Array:
-    return cv2.Sobel(image, cv2.CV_32F, 1, 0, scale=1 / 8)
-
-
-def _agreement(left: Array, right: Array, disparity: Array) -> float:
-    """The correlation of two images' slopes once matched. The matcher fills much even of unrelated images."""
-    grid: Array = np.indices(left.shape, np.float32)
-    matched = cv2.remap(right, grid[1] - disparity, grid[0], cv2.INTER_LINEAR) * (disparity >= 0)
-    return float(np.vdot(left, matched) / np.sqrt(np.vdot(left, left) * np.vdot(matched, matched) + 1e-9))
+def _detail(image: Array) -> Array:
+    """Less its local mean, in which two cameras' exposures differ."""
+    return cv2.subtract(image, cv2.blur(image, (9, 9)), dtype=cv2.CV_32F)

@@ -23,15 +23,15 @@ from dronenav.geometry.rotations import rotation_from_vector, rotation_from_yaw,
 
 # Each of these is of the drone's position, then of its attitude about the map's axes.
 _START_STDDEV = np.array([0.17, 0.17, 0.1, 0.0, 0.0, math.radians(7)])
-_DRIFT_PER_ROOT_SECOND = np.array([0.01, 0.01, 0.01, 0.002, 0.002, 0.001])
-_DRIFT_PER_ROOT_METRE = np.array([0.008, 0.008, 0.008, 0.0003, 0.0003, 0.0005])
-_DRIFT_PER_VELOCITY_DOUBT = 0.5  # In root seconds.
+_DRIFT_PER_ROOT_SECOND = np.array([0.01, 0.01, 0.01, 0.001, 0.001, 0.0005])
+_DRIFT_PER_ROOT_METRE = np.array([0.008, 0.008, 0.008, 0.0001, 0.0001, 0.0002])
+_DRIFT_PER_VELOCITY_DOUBT = 0.2  # In root seconds.
 _BIAS_STDDEV = np.repeat([0.003, 0.2], 3)
 _COASTING_NOISE = 1.5  # Times the IMU's: the cameras' mount is known only to a fraction of a degree.
 _MAX_SURPRISE = chdtri(np.arange(9), 0.001)
-_NOISE_PER_SIZE = 0.006  # A gate has some thickness, and is not quite as its map has it.
+_NOISE_PER_SIZE = 0.008  # A gate has some thickness, and is not quite as its map has it.
 # The detector repeats its error on the same view, so a frame counts only as far as its view is new.
-_NEW_VIEW_SECONDS, _NEW_VIEW_METRES = 0.5, 0.4
+_NEW_VIEW_SECONDS, _NEW_VIEW_METRES = 0.5, 1.2
 _LINEAR_WITHIN = 0.02
 
 

@@ -19,7 +19,7 @@ from dronenav.geometry.pose import Pose
 _VIO_OVERDUE = nanoseconds(0.09)
 _GATES_SUFFICE_FOR = nanoseconds(2.5)
 _MAX_VELOCITY_STDDEV = 0.3  # The IMU and the gates do better than a VIO with more doubt than this.
-_CORNER_NOISE_FLOOR = 0.3
+_CORNER_NOISE_FLOOR = 0.8
 
 
 class StateFusion:
@@ -27,8 +27,8 @@ class StateFusion:
 
     @dataclass(frozen=True)
     class Parameters(Schema):
-        corner_noise: float = setting(1.5, "How many times the detector's own deviation a corner is off.", gt=0)
-        gate_stddev: float = setting(0.1, "Metres that a gate may stand off its mapped place, on each axis.", ge=0)
+        corner_noise: float = setting(3.0, "How many times the detector's own deviation a corner is off.", gt=0)
+        gate_stddev: float = setting(0.07, "Metres that a gate may stand off its mapped place, on each axis.", ge=0)
         max_dead_reckoning: float = setting(0.5, "Seconds that it carries on with neither VIO nor gates.", gt=0)
 
     def __init__(self, parameters: Parameters, rig: Rig, course: Course) -> None:

@@ -52,7 +52,7 @@ class Vio(CameraStage):
             yield from self._diagnose(sample.stamp, "lost: no camera gives a usable image")
 
     def on_frame(self, frame: Frame) -> Iterator[Message]:
-        if frame.images:
+        if frame.images and not frame.repeated:
             self._frames.append(frame)
         yield from self._process_frames()
         stamp = frame.stamp + self._time_shift
@@ -74,7 +74,7 @@ class Vio(CameraStage):
                 if not doubt:
                     odometry = odometry_of(odometer.filter, self._imu, self._rig.base_from_imu)
                     self._last_pose, self._time_offset = odometry.pose, odometer.filter.time_offset
-                    yield from (CameraClock(stamp, frame.stamp), odometer.bias(), odometry, odometer.landmarks())
+                    yield from (CameraClock(stamp, frame.stamp), odometer.bias(), odometer.landmarks(), odometry)
                 yield from self._diagnose(stamp, doubt, features=odometer.features)
 
     def _advance(self, frame: Frame) -> Odometer:

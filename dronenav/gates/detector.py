@@ -25,6 +25,6 @@ class GateDetector(CameraStage):
         self._parameters, self.network = parameters, network
 
     def on_frame(self, frame: Frame) -> Iterator[Message]:
-        if frame.images:
+        if frame.images and not frame.repeated:
             side, image = next(iter(frame.images.items()))
             yield GateDetections(frame.stamp, side, *find_gates(self.network, image, self._parameters.min_confidence))

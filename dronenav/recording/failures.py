@@ -1,13 +1,13 @@
 """`--fail SENSOR@SECONDS`: a sensor falls silent."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from dronenav.core.errors import InputError
 from dronenav.core.messages import Message, nanoseconds
-from dronenav.graph import IMU, LEFT_IMAGE, LEFT_INFO, RIGHT_IMAGE, RIGHT_INFO
+from dronenav.graph import DEPTH_CAMERA, IMU, LEFT_IMAGE, LEFT_INFO, RIGHT_IMAGE, RIGHT_INFO
 
-SENSORS = {"left-camera": (LEFT_IMAGE, LEFT_INFO), "right-camera": (RIGHT_IMAGE, RIGHT_INFO), "imu": (IMU,)}
+SENSORS = {"left-camera": (LEFT_IMAGE, LEFT_INFO), "right-camera": (RIGHT_IMAGE, RIGHT_INFO), "depth": (DEPTH_CAMERA,), "imu": (IMU,)}
 
 
 class Failures:
@@ -23,6 +23,10 @@ class Failures:
             for topic in SENSORS[match[1]]:
                 seconds = nanoseconds(float(match[2]))
                 self._silent_after[topic] = min(seconds, self._silent_after.get(topic, seconds))
+
+    def check(self, topics: Collection[str]) -> None:
+        if DEPTH_CAMERA in self._silent_after and DEPTH_CAMERA not in topics:
+            raise InputError("there is no depth camera to fail; stereo fails with left-camera or right-camera")
 
     def allows(self, topic: str, message: Message) -> bool:
         if self._start is None:

@@ -9,7 +9,7 @@ from typing import Any
 
 from dronenav.core.messages import SECOND, Message
 from dronenav.core.rig import Rig
-from dronenav.graph import SENSOR_TOPICS
+from dronenav.graph import INPUT_TOPICS
 
 _MAX_LATENESS = SECOND
 
@@ -23,6 +23,7 @@ class Recording(ABC):
         """How many messages those have."""
         self.dropped: Counter[str] = Counter()
         """The messages that could not be read, by cause."""
+        self.notes: list[str] = []
 
     @abstractmethod
     def rig(self) -> Rig:
@@ -35,7 +36,7 @@ class Recording(ABC):
         """In stamp order, if none was stored over a second late."""
         waiting: list[tuple[int, int, int, str, Message]] = []
         for index, (topic, message) in enumerate(self._as_stored()):
-            heapq.heappush(waiting, (message.stamp, -SENSOR_TOPICS.index(topic), index, topic, message))
+            heapq.heappush(waiting, (message.stamp, -INPUT_TOPICS.index(topic), index, topic, message))
             while waiting[0][0] < message.stamp - _MAX_LATENESS:
                 yield heapq.heappop(waiting)[3:]
         for entry in sorted(waiting):

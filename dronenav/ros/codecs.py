@@ -79,9 +79,9 @@ def _depth_fields(depth: m.Depth, topic: Topic) -> tuple[Any, ...]:
 
 
 def _read_depth(image: Any) -> tuple[Any, ...]:
-    from dronenav.ros.images import pixels_of
+    from dronenav.ros.images import metres_of
 
-    return read_stamp(image.header), np.asarray(pixels_of(image), np.float32)
+    return read_stamp(image.header), metres_of(image)
 
 
 def _camera_info_fields(info: m.CameraInfo, topic: Topic) -> tuple[Any, ...]:
@@ -212,8 +212,8 @@ _CODECS: dict[type[m.Message], _Codec] = {
     ),
     m.DepthStatus: _Codec(
         "dronenav/DepthStatus",
-        lambda ours, topic: (_header(ours, topic), ours.source.value, ours.reason, ours.mono_error),
-        lambda ros: (read_stamp(ros.header), m.DepthSource(ros.source), ros.reason, ros.mono_error),
+        lambda ours, topic: (_header(ours, topic), ours.source.value, ours.reason, ours.mono_error, ours.usable),
+        lambda ros: (read_stamp(ros.header), m.DepthSource(ros.source), ros.reason, ros.mono_error, ros.usable),
     ),
     m.SupervisorStatus: _Codec(
         "dronenav/SupervisorStatus",

@@ -8,6 +8,7 @@ import numpy as np
 from dronenav.geometry.arrays import Array
 from dronenav.ros.wire import MalformedMessageError
 
+_DEPTH_HEADER = 12  # A format code, and the two numbers that quantise inverse depth.
 # For each encoding: the type and number of its channels, and what turns it grey.
 _ENCODINGS = {
     "mono8": ("u1", 1, None),
@@ -56,8 +57,29 @@ def grey_of(image: Any) -> Array:
     return pixels if conversion is None else cv2.cvtColor(pixels, conversion)
 
 
+def metres_of(image: Any) -> Array:
+    """A depth image, raw or as `compressedDepth`, with NaN for unknown. Whole numbers are millimetres (REP 118)."""
+    if not hasattr(image, "format"):
+        pixels = pixels_of(image)
+    else:
+        header = _DEPTH_HEADER if "compressedDepth" in image.format else 0
+        pixels = _decoded(image.data[header:], cv2.IMREAD_UNCHANGED)
+        if header and image.format.startswith("32FC1"):
+            _, scale, offset = np.frombuffer(image.data[:header], "<f4")
+            return scale / (np.where(pixels, pixels, np.float32(np.nan)) - offset)
+    if pixels.ndim != 2 or pixels.itemsize == 1:
+        raise MalformedMessageError("a depth image must be 16UC1 or 32FC1")
+    if pixels.dtype.kind == "f":
+        return np.ascontiguousarray(pixels, np.float32)
+    return np.where((pixels > 0) & (pixels < 65535), pixels * np.float32(0.001), np.float32(np.nan))
+
+
 def grey_of_file(content: Array) -> Array:
-    pixels = cv2.imdecode(content, cv2.IMREAD_GRAYSCALE) if len(content) else None
+    return _decoded(content, cv2.IMREAD_GRAYSCALE)
+
+
+def _decoded(content: Array, flags: int) -> Array:
+    pixels = cv2.imdecode(content, flags) if len(content) else None
     if pixels is None:
         raise MalformedMessageError("not an image that OpenCV can read")
     return pixels

@@ -21,6 +21,7 @@ class Flight:
 
     def __init__(self, setup: Setup, seed: int, failures: Failures, listener: Listener, autopilot: str = "") -> None:
         self._failures, self._listener, address = failures, listener, ""
+        failures.check(SENSOR_TOPICS)
         if autopilot:
             address, url = rehearsal(autopilot)
             setup = replace(

@@ -39,8 +39,10 @@ class Schedule:
     """Each pair moves from its first value to its second over the training."""
 
     noise: tuple[float, float] = (0.5, 0.08)
-    horizon: tuple[float, float] = (50.0, 150.0)
-    learning_rate: float = 3e-3
+    horizon: tuple[float, float] = (60.0, 120.0)
+    learning_rate: float = 1.5e-3
+    caution: float = 1.0
+    """How much of all that it would have earned afterwards a crash also costs."""
     critic_alone: int = 0
     """Steps in which a new critic catches up with an actor that can already fly."""
 
@@ -123,7 +125,7 @@ class Learner:
         seen, means, actions, values = map(torch.cat, zip(*steps, strict=True))
 
         # Values are learned less that of earning the mean reward for ever, which keeps them small.
-        crash_value = np.float32(-self._mean_reward / (1 - discount))
+        crash_value = np.float32(-self._schedule.caution * self._mean_reward / (1 - discount))
         by_step = values.numpy().reshape(ROLLOUT_STEPS, -1)
         advantages, advantage = np.empty_like(by_step), np.zeros_like(next_value)
         for t, (rewards, crashed, stopped) in reversed(list(enumerate(outcomes))):

@@ -177,10 +177,11 @@ def _step_all(races: Any, racers: Any, actions: Array, camera_axis: Array, margi
         passed[i] = offset < race.hall.half_opening
         racer.passages, racer.waited = racer.passages + passed[i], 0 if passed[i] else racer.waited + 1
         crashed[i] |= race.hall.half_opening <= offset < race.hall.half_outer + _NEAR_MISS
-        crashed[i] |= racer.waited > _PATIENCE or _strays(racer, race, margin > 0)
+        room = _room_to_stop(q, race)
+        crashed[i] |= racer.waited > _PATIENCE or room < (margin > 0) * _FENCE_MARGIN or _is_down(racer, race, margin > 0)
         next_gate = race.hall.gates[racer.passages % race.hall.gate_count]
         metres = progress(gate, next_gate, before, q.position)
-        rewards[i] = reward(q, racer.actions, race, next_gate, metres, camera_axis, crashed[i])
+        rewards[i] = reward(q, racer.actions, race, next_gate, metres, room, camera_axis, crashed[i])
     return rewards, passed, crashed
 
 
@@ -195,12 +196,14 @@ def _command(racer: Any, race: Any, substep: int, k: int) -> float:
 
 
 @compiled
-def _strays(racer: Any, race: Any, with_margins: bool) -> bool:
-    """Into the ground, or so near the fence that the supervisor would end the race."""
-    q = racer.quadrotor
-    push = (q.acceleration[0], q.acceleration[1], q.acceleration[2])
-    stop = stopping_point(q.position, q.velocity, push, 2 * race.command_scale[0], race.drag)
-    room = min(room_within_fence(race.hall, stop), room_within_fence(race.hall, q.position))
+def _room_to_stop(q: Any, race: Any) -> float:
+    """With none, the supervisor would end the race."""
+    stop = stopping_point(q.position, q.velocity, q.acceleration, 2 * race.command_scale[0], race.drag)
+    return min(room_within_fence(race.hall, stop), room_within_fence(race.hall, q.position))
+
+
+@compiled
+def _is_down(racer: Any, race: Any, with_margin: bool) -> bool:
     # A low pad leaves less room than the margin asks for.
-    grounded = q.position[2] < min(race.radius + with_margins * _FLOOR_MARGIN, racer.pad[2])
-    return grounded or room < with_margins * _FENCE_MARGIN or sinks_into_pad(racer.pad, q.position)
+    lowest = min(race.radius + with_margin * _FLOOR_MARGIN, racer.pad[2])
+    return racer.quadrotor.position[2] < lowest or sinks_into_pad(racer.pad, racer.quadrotor.position)

@@ -6,10 +6,11 @@ from typing import Any
 from dronenav.core.hall import length
 from dronenav.geometry.arrays import Array, compiled
 
-_CRASH = 10.0
+_CRASH = 6.0
 _VIEW = 0.025
 _JERK, _SPIN = 0.003, 0.004
 _SPEEDING = 1.5
+_CROWDING, _ROOM_TO_SPARE = 0.3, 0.6  # Of the fence.
 _RACING_SPEED = 10.0
 
 
@@ -25,7 +26,7 @@ def _distance(a: Any, b: Any) -> float:
 
 
 @compiled
-def reward(q: Any, actions: Array, race: Any, gate: Array, metres: float, camera_axis: Array, crashed: bool) -> float:
+def reward(q: Any, actions: Array, race: Any, gate: Array, metres: float, room: float, camera_axis: Array, crashed: bool) -> float:
     way = (gate[0] - q.position[0], gate[1] - q.position[1], gate[2] - q.position[2])
     alignment, jerk, spin = 0.0, 0.0, 0.0
     for axis in range(3):
@@ -41,4 +42,5 @@ def reward(q: Any, actions: Array, race: Any, gate: Array, metres: float, camera
     slowness = max(_RACING_SPEED / race.speed_limit, 1.0)
     speeding = min(max(length(q.velocity) / race.speed_limit - 0.92, 0.0), 0.4)
     manners = _VIEW * min(slowness, 2.0) * view - slowness**1.5 * (_JERK * jerk + _SPIN * spin)
-    return slowness * metres + manners - _SPEEDING * speeding - _CRASH * crashed
+    crowding = _CROWDING * max(1 - room / _ROOM_TO_SPARE, 0.0) ** 2
+    return slowness * metres + manners - crowding - _SPEEDING * speeding - _CRASH * crashed

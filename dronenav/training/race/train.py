@@ -27,12 +27,12 @@ from dronenav.training.ppo import ROLLOUT_STEPS, Learner, Schedule
 from dronenav.training.race.environment import Entry, RaceEnvironment
 from dronenav.training.race.trial import run_trial
 
-STEPS, STEPS_FOR_ANY_COURSE = 1000, 9000
+STEPS, STEPS_FOR_ANY_COURSE = 1000, 7000
 _RACERS_PER_THREAD, _THREADS = 512, 2
 _TRACKS = 3000
 _MARGIN, _MARGIN_FOR_ANY_COURSE = 0.03, 0.07
 _ERROR_ON_ANY_COURSE = EstimatorError(position=0.04, velocity=0.1)
-_FROM_SHIPPED = Schedule(noise=(0.4, 0.08), horizon=(80.0, 200.0), learning_rate=2.5e-3, critic_alone=15)
+_FROM_SHIPPED = Schedule(noise=(0.35, 0.05), horizon=(60.0, 100.0), caution=0.05, critic_alone=15)
 _VEHICLE_TOLERANCE = 0.03
 
 

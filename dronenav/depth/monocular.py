@@ -1,0 +1,103 @@
+"""Depth from one camera: appearance from the ensemble, merged by UfM, and corrected by parallax."""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from dronenav.depth.blending import Geometry, blended
+from dronenav.depth.carrying import Carrier
+from dronenav.depth.ensemble import OUTPUT_SIZE, Ensemble, Prediction
+from dronenav.depth.parallax import Parallax
+from dronenav.depth.pinning import pinned
+from dronenav.depth.pssl import Corrections
+from dronenav.depth.recollection import Recollection
+from dronenav.depth.ufm import Ufm
+from dronenav.geometry.arrays import Array
+from dronenav.geometry.camera import Camera
+from dronenav.geometry.pose import Pose
+
+CUE_FACTORS = np.array([0.002, 0.8, 1.0, 1.0, 0.1, 0.2])
+"""Where the calibration starts. `_cues` says what each weighs."""
+_LOG_DEPTH_RANGE = np.log([0.1, 100.0]).tolist()
+_MEMBERS_PER_SECOND = 10
+_MEMORY = 6
+
+
+class Estimate(NamedTuple):
+    log_depth: Array
+    cues: Array
+    predictions: dict[int, Prediction]
+    time: float
+    pose: Pose | None
+
+
+class Monocular:
+    def __init__(self, camera: Camera, ensemble: Ensemble, corrections: Corrections) -> None:
+        self._ensemble, self._corrections, self._grid = ensemble, corrections, camera.resized(*OUTPUT_SIZE)
+        shape = OUTPUT_SIZE[::-1]
+        self._carrier, self._parallax = Carrier(self._grid), Parallax(camera, self._grid)
+        self._ufm, self._geometry = Ufm(shape, _MEMORY), Geometry(shape)
+        self._depth, self._member = np.ones(shape, np.float32), 0
+        self._recollection, self._time = Recollection(self._grid), 0.0
+        self._pose: Pose | None = None
+
+    def estimate(self, image: Array, seconds: float, pose: Pose | None, landmarks: Array, repeated: bool) -> Estimate:
+        """`seconds` have passed since the last image. `landmarks` are in the frame of `pose`."""
+        self._time += seconds
+        sources, growth, pose_variance = self._carry(pose)
+        predictions = self._predict(image, seconds)
+        log_depths = [
+            one.log_depth + np.tensordot(self._corrections.weights[member], one.features, 1)
+            for member, one in predictions.items()
+        ]
+        appearance = np.mean(log_depths, axis=0)
+        variance = np.var(log_depths, axis=0) + np.exp(2 * np.mean([p.log_stddev for p in predictions.values()], axis=0))
+        if pose and len(landmarks):
+            appearance = pinned(appearance, self._grid, pose.inverse().apply(landmarks))
+        appearance, variance = self._ufm.merge(appearance, variance, sources, np.log(growth), pose_variance)
+
+        guide = cv2.resize(image, OUTPUT_SIZE)
+        recalled = self._recollection.recall(self._time, pose) if pose else np.full_like(appearance, np.nan)
+        self._geometry.carry(sources, growth, seconds, pose_variance)
+        blend = blended(self._geometry, appearance, variance, guide, recalled)
+        if pose and not repeated:
+            nearness = np.exp(-blend.log_depth.clip(*_LOG_DEPTH_RANGE))
+            if measurement := self._parallax.measure(image, pose, nearness, np.exp(-appearance)):
+                self._geometry.update(measurement)
+                blend = blended(self._geometry, appearance, variance, guide, recalled)
+        log_depth = blend.log_depth.clip(*_LOG_DEPTH_RANGE)
+        self._depth = np.exp(log_depth)
+        return Estimate(log_depth, _cues(log_depth, appearance, variance, blend.support, blend.scatter), predictions, self._time, pose)
+
+    def remember(self, estimate: Estimate, teacher: Array) -> None:
+        if estimate.pose and self._pose:
+            self._recollection.add(estimate.time, estimate.pose, teacher)
+
+    def _carry(self, pose: Pose | None) -> tuple[Array, Array, float]:
+        """With no pose, nothing is carried over."""
+        previous, self._pose = self._pose, pose
+        if not (pose and previous):
+            self._parallax.forget()
+            self._recollection.clear()
+            return np.full(self._depth.shape, -1, np.int32), np.ones_like(self._depth), 0.0
+        motion = pose.inverse() @ previous
+        slip = min(self._parallax.position_stddev, float(np.linalg.norm(motion.position))) / float(self._depth.mean())
+        return *self._carrier.move(self._depth, motion), slip**2
+
+    def _predict(self, image: Array, seconds: float) -> dict[int, Prediction]:
+        """One member a frame, and more where frames are few."""
+        count = min(max(round(seconds * _MEMBERS_PER_SECOND), 1), self._ensemble.members)
+        members = [(self._member + step) % self._ensemble.members for step in range(count)]
+        self._member = members[-1] + 1
+        return {member: self._ensemble.predict(image, member) for member in members}
+
+
+def _cues(log_depth: Array, appearance: Array, variance: Array, support: Array, scatter: Array) -> Array:
+    """A floor; appearance's doubt, as far as parallax has not replaced it; parallax's own doubt, and its
+    scatter; how far the two disagree; and the step in depth nearby."""
+    unsupported = 1 / (1 + 0.1 * support * variance)
+    edge = cv2.morphologyEx(log_depth, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
+    disagreement = cv2.blur((log_depth - appearance) ** 2, (5, 5))
+    parallax = (1 - unsupported) / (support + 1)
+    return np.array([np.ones_like(edge), unsupported * variance, parallax, scatter, disagreement, edge**2], np.float32)
