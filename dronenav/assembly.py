@@ -25,6 +25,8 @@ class Setup:
     course: Course = field(default_factory=Course)
     parameters: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     """By stage, the values that differ from the defaults."""
+    actual: Vehicle | None = None
+    """What the simulator flies, if not `vehicle`. No stage is told of it."""
 
     def preferring(self, stage: str, **values: Any) -> "Setup":
         """With other defaults for one stage; what the user has set still wins."""

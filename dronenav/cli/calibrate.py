@@ -5,17 +5,15 @@ dronenav calibrate by_hand --calibration camchain.yaml --out drone.yaml
 """
 
 import argparse
-import json
 from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
-from ruamel.yaml import YAML
 
 from dronenav.autopilot.calibration_flight import CalibrationFlight, fit_airframe
 from dronenav.cli.common import add_json_option, report
 from dronenav.core.calibration import rig_from_kalibr
-from dronenav.core.files import find_config, new_output, read_yaml
+from dronenav.core.files import find_config, new_output, read_yaml, write_yaml
 from dronenav.geometry.pose import GRAVITY, Pose
 from dronenav.geometry.rotations import rotation_from_vector
 from dronenav.recording.bag_reader import BagReader
@@ -38,9 +36,9 @@ def run(arguments: argparse.Namespace) -> int:
 
     # Gyroscopes cannot show where the IMU sits, so a position that the user measured is kept.
     mount = Pose(rotation_from_vector(np.array(fit.airframe.autopilot_from_imu)), rig.base_from_imu.position)
-    airframe = json.loads(json.dumps(asdict(fit.airframe)))
+    airframe = asdict(fit.airframe)
     imu = {**content.get("imu0", {}), "T_base_imu": mount.matrix.round(6).tolist()}
-    YAML(typ="safe", pure=True).dump(content | {"version": 1, "imu0": imu, "airframe": airframe}, out)
+    write_yaml(out, content | {"version": 1, "imu0": imu, "airframe": airframe})
 
     curve = fit.airframe.thrust
     hover = curve.throttle(GRAVITY, curve.voltage)

@@ -13,6 +13,7 @@ _COMMANDS = {
     "replay": "run the stages on a bag or a EuRoC folder",
     "doctor": "check the computer, the calibration, the sensors and the autopilot",
     "calibrate": "measure thrust and mount from one flight by hand",
+    "identify": "learn from flight logs what a vehicle's model misses",
     "gates": "find racing gates in images",
     "plot": "draw a recorded flight",
     "train": "train one of the networks",

@@ -7,7 +7,7 @@ dronenav sim split-s --seed 1000 --runs 10 --fail right-camera@8
 import argparse
 import time
 from contextlib import closing
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from statistics import median
 
@@ -16,6 +16,7 @@ from dronenav.cli.common import add_stack_options, learning, recorder, report, w
 from dronenav.core.errors import InputError
 from dronenav.core.files import new_output
 from dronenav.core.messages import SECOND
+from dronenav.core.vehicle import load_vehicle
 from dronenav.recording.failures import Failures
 from dronenav.ros.rehearsal import simulated_rig
 from dronenav.sim.autopilot import AUTOPILOTS
@@ -31,13 +32,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--record", type=Path, metavar="BAG", help="write every topic to a new bag")
     parser.add_argument("--speed", type=float, metavar="M_PER_S", help="the limit (default: none in a race, else 1)")
     parser.add_argument("--autopilot", choices=AUTOPILOTS, default="", help="fly through the link and a simulated one")
+    parser.add_argument("--actual", metavar="F", help="the vehicle that really flies, while the stack believes --vehicle")
+    parser.add_argument("--policy", metavar="F", help="from 'train race' (default: the shipped one that fits)")
     add_stack_options(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
     calibration = simulated_rig(arguments.calibration, arguments.autopilot)
     setup = load_setup(calibration, arguments.vehicle, arguments.course, arguments.parameters)
+    if arguments.actual:
+        setup = replace(setup, actual=load_vehicle(arguments.actual))
+    if arguments.policy:
+        setup = setup.preferring("controller", model=arguments.policy)
     if arguments.speed is not None:
+        if not arguments.speed > 0:
+            raise InputError("--speed must be more than 0")
         setup = setup.preferring("controller", speed=arguments.speed)
     if arguments.record and arguments.runs > 1:
         raise InputError("--record holds one flight, so it cannot be used with --runs")

@@ -1,8 +1,10 @@
 """Finding the shipped files, reading users' YAML, and guarding their outputs."""
 
+import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -45,6 +47,15 @@ def read_yaml(path: Path) -> dict[str, Any]:
     if not isinstance(content, dict):
         raise InputError(f"{path}: expected keys and values")
     return content
+
+
+def write_yaml(path: Path, content: Any) -> None:
+    """Of a dataclass or a dictionary. Keys without a value are left out."""
+    plain = json.loads(json.dumps(content if isinstance(content, dict) else asdict(content)))
+    yaml = YAML(typ="safe", pure=True)
+    yaml.representer.sort_base_mapping_type_on_output, yaml.width = False, 120
+    with replacing(path) as draft:
+        yaml.dump({key: value for key, value in plain.items() if value not in (None, [])}, draft)
 
 
 def new_output(path: Path) -> Path:

@@ -22,9 +22,7 @@ def read_labelled_photos(path: Path) -> list[tuple[Array, Array]]:
         if np.isnan(numbers).any() and not np.isnan(numbers).all():
             raise InputError(f"{path}, line {line}: a corner is missing; give hidden ones where they would be")
         quad = numbers.reshape(4, 2)
-        if are_convex(quad[::-1]):
-            raise InputError(f"{path}, line {line}: the corners run anticlockwise; are x and y swapped?")
         gates[name.replace("\\", "/")] += [quad] * bool(np.isfinite(quad).all())
-    if not any(are_convex(quad) for quads in gates.values() for quad in quads):
+    if not any(are_convex(quad) or are_convex(quad[::-1]) for quads in gates.values() for quad in quads):
         raise InputError(f"{path}: it marks no gate; corners are in pixels")
     return [(read_grey(path.parent / name), np.reshape(quads, (-1, 4, 2))) for name, quads in gates.items()]

@@ -12,7 +12,7 @@ import numpy as np
 from dronenav.assembly import Setup
 from dronenav.core.messages import SECOND, BodyRateCommand, FlightState, Image, Message, SupervisorStatus, nanoseconds
 from dronenav.core.timeline import ForeignMessageError, Timeline
-from dronenav.graph import IMU, LEFT_IMAGE, RIGHT_IMAGE, SENSOR_TOPICS, STAGES
+from dronenav.graph import IMU, LEFT_IMAGE, RIGHT_IMAGE, SENSOR_TOPICS, STAGES, runnable_stages
 from dronenav.recording.failures import Failures
 from dronenav.runner import Listener, Runner
 from dronenav.sim.autopilot.flight_controller import WiredAutopilot
@@ -195,7 +195,7 @@ class BreakableFlight(Flight):
 
 def _faults() -> Iterator[tuple[str, Callable[[BreakableFlight], None]]]:
     flight = BreakableFlight
-    for stage in STAGES:
+    for stage in runnable_stages([*SENSOR_TOPICS, "autopilot"]):
         yield f"kill {stage}", partial(flight.kill, stage=stage)
         yield f"freeze {stage}", partial(flight.freeze, stage=stage)
     for name, topic in _SENSORS.items():

@@ -48,18 +48,21 @@ class Imu:
 class Cameras:
     """Renders on a thread of its own while an image is on its way, in a fixed order."""
 
-    def __init__(self, rig: Rig, world: World, rng: np.random.Generator) -> None:
+    def __init__(self, rig: Rig, world: World, flex: float, rng: np.random.Generator) -> None:
+        """`flex` is in radians for each g of thrust beyond the first."""
         axis = rng.normal(size=3)
         slip = Pose(rotation_from_vector(rng.uniform(0, _MAX_MOUNT_ERROR) * axis / np.linalg.norm(axis)))
         self._mounts = {side: slip @ rig.base_from_camera(side) for side in rig.cameras}
         self._renderers = {side: Renderer(mounted.camera, rng) for side, mounted in rig.cameras.items()}
-        self._scene, self._time_shift = scene_of(world), rig.time_shift
+        self._scene, self._time_shift, self._flex = scene_of(world), rig.time_shift, flex
         self._thread = ThreadPoolExecutor(1)
         self._underway: deque[tuple[int, Side, Future[tuple[Array, Array]]]] = deque()
 
     def expose(self, now: int, quadrotor: Quadrotor) -> None:
         pose, rates = pose_of(quadrotor), quadrotor["rates"]
-        for side, mount in self._mounts.items():
+        nod = Pose(rotation_from_vector(np.array([0, self._flex * (specific_force(quadrotor)[2] / GRAVITY - 1), 0])))
+        for side, rigid in self._mounts.items():
+            mount = nod @ rigid
             velocity = quadrotor["velocity"] @ pose.rotation + skew(rates) @ mount.position
             view = (pose @ mount, velocity @ mount.rotation, rates @ mount.rotation)
             self._underway.append((now, side, self._thread.submit(self._renderers[side].render, self._scene, *view)))

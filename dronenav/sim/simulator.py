@@ -1,5 +1,6 @@
 """One simulated flight: commands in, sensor messages out. Both hosts drive it the same way."""
 
+import math
 from collections import deque
 from collections.abc import Iterator
 
@@ -24,16 +25,17 @@ class Simulator:
     """It stands behind a simulated `autopilot` on loopback, or takes `command` as a topic if none is named."""
 
     def __init__(self, setup: Setup, seed: int, autopilot: str = "", address: str = "") -> None:
-        course, vehicle, rig = setup.course, setup.vehicle, setup.rig
+        course, vehicle, rig = setup.course, setup.actual or setup.vehicle, setup.rig
         streams = map(np.random.default_rng, np.random.SeedSequence(seed).spawn(5))
         vehicle_rng, world_rng, imu_rng, camera_rng, autopilot_rng = streams
         self.now = START_TIME
         self._quadrotor = dynamics.draw_quadrotors(vehicle, course.start, 1, vehicle_rng)[0]
         start = dynamics.pose_of(self._quadrotor)
         self.referee = Referee(course, vehicle.radius, start.position)
-        self.autopilot = simulated_autopilot(autopilot, address, vehicle, autopilot_rng)
+        self.autopilot = simulated_autopilot(autopilot, address, setup.vehicle, autopilot_rng)
         self._rig, self._imu = rig, Imu(rig.base_from_imu, rig.imu_noise, imu_rng)
-        self._cameras = Cameras(rig, course_world(course, start, vehicle.radius, world_rng), camera_rng)
+        flex = math.radians(vehicle.quirks.mount_flex_deg if vehicle.quirks else 0.0)
+        self._cameras = Cameras(rig, course_world(course, start, vehicle.radius, world_rng), flex, camera_rng)
         self._command_delay = nanoseconds(vehicle.command_delay)
         self._commands = deque([BodyRateCommand(0, 0.0, np.zeros(3))])
         self._steps = 0

@@ -51,3 +51,9 @@ def example_of(view: View) -> Example:
     gates = view.camera.project(points.reshape(-1, 3)).reshape(-1, 4, 2)
     visible = inside(view.image, gates) & (values_at(view.depth, gates) > points[..., 2] - 0.3)
     return Example(view.image, gates, visible)
+
+
+def example_of_photo(image: Array, gates: Array) -> Example:
+    """People mark a gate that they see from behind the other way round."""
+    gates = np.where(are_convex(gates[:, ::-1])[:, None, None], gates[:, ::-1], gates)
+    return Example(image, gates, inside(image, gates))

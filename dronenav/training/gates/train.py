@@ -12,7 +12,7 @@ from dronenav.gates.labels import read_labelled_photos
 from dronenav.gates.scoring import score
 from dronenav.training.gates.close_up_lessons import CloseUpLessons
 from dronenav.training.gates.corner_lessons import corner_loss
-from dronenav.training.gates.examples import Example, example_of, inside
+from dronenav.training.gates.examples import Example, example_of, example_of_photo, inside
 from dronenav.training.gates.networks import GateNetworks
 from dronenav.training.gates.paintings import paintings
 from dronenav.training.gates.variations import variations
@@ -28,7 +28,7 @@ def train_gates(out: Path, seed: int, steps: int | None = None, photos: Path | N
     """Gives the recall and the precision on fresh synthetic images, or on the photos that it learned from."""
     rng = seeded(seed)
     if photos:
-        tests = [Example(image, gates, inside(image, gates)) for image, gates in read_labelled_photos(photos)]
+        tests = [example_of_photo(*photo) for photo in read_labelled_photos(photos)]
         steps, networks = steps or STEPS_WITH_PHOTOS, GateNetworks.load(MODELS / "gates.onnx")
         # The synthetic ones keep it from forgetting what the photos happen not to show.
         _teach(networks, [*variations(tests, 2 * steps, rng), *_synthetic(steps, rng)], steps, 4e-4, rng)

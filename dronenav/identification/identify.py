@@ -1,0 +1,44 @@
+"""From logs to a vehicle that flies as they did, and a score for it."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from dronenav.core.errors import InputError
+from dronenav.core.vehicle import Vehicle
+from dronenav.geometry.arrays import Array
+from dronenav.identification.aerodynamics import Aerodynamics, measured_wrench
+from dronenav.identification.logs import Log
+from dronenav.identification.regression import rms
+from dronenav.identification.residuals import fit_delay, fit_estimator_error, fit_force, force_of, nominal_response
+
+
+class Identification:
+    def __init__(self, vehicle: Vehicle, logs: Sequence[Log]) -> None:
+        self._nominal = vehicle = replace(vehicle, quirks=None, residual=None)
+        with_rotors = [log for log in logs if log.rotor_speeds is not None]
+        self._aerodynamics = Aerodynamics(vehicle, with_rotors) if with_rotors else None
+        if flown := [log for log in logs if log.commands and log.commands[0] is not log.times]:
+            vehicle = replace(vehicle, command_delay=fit_delay(vehicle, flown))
+        self._delay = vehicle.command_delay
+        self.vehicle = replace(
+            vehicle,
+            residual=fit_force(vehicle, logs, [self._thrust(log) for log in logs]),
+            estimator_error=fit_estimator_error(logs) or vehicle.estimator_error,
+        )
+
+    def score(self, log: Log) -> dict[str, float | None]:
+        """Newtons and newton metres, pooled over the axes. Only rotor speeds tell the torque."""
+        mass, measured, thrust = self.vehicle.mass, measured_wrench(self.vehicle, log), self._thrust(log)
+        nominal, simulated = (rms(measured[:, :3] - mass * force_of(one, log, thrust)) for one in (self._nominal, self.vehicle))
+        figures: dict[str, float | None] = {"force_rmse": simulated, "torque_rmse": None}
+        if self._aerodynamics and log.rotor_speeds is not None:
+            missed = measured - self._aerodynamics.wrench(log)
+            figures = {"force_rmse": rms(missed[:, :3]), "torque_rmse": rms(missed[:, 3:])}
+        return figures | {"simulator_force_rmse": simulated, "nominal_force_rmse": nominal}
+
+    def _thrust(self, log: Log) -> Array:
+        if log.commands:
+            return nominal_response(self._nominal, log, self._delay)[:, 0]
+        if not self._aerodynamics:
+            raise InputError(f"{log.path}: it has rotor speeds and no thrust, and the other logs have no rotor speeds")
+        return self._aerodynamics.still_air_thrust(log)
