@@ -53,14 +53,15 @@ def build_stage(name: str, setup: Setup) -> Any:
     row = STAGES[name]
     cls = imported(row.path)
     parameters = parse(cls.Parameters, setup.parameters.get(name, {}), name)
-    told = replace(setup, course=replace(setup.course, trees=()))
+    told = replace(setup, course=replace(setup.course, trees=(), forest=None))
     arguments = {key: getattr(told, key) for key in row.takes}
-    if row.network:
+    if row.networks:
         from dronenav.core.network import Network  # Only the stages that have one load onnxruntime.
 
-        paths = [Path(parameters.model)] if parameters.model else sorted(MODELS.glob(f"{row.network}*.onnx"))
-        networks = [Network(path, row.network) for path in paths]
-        arguments["network"] = cls.choose(networks, parameters, **arguments) if len(paths) > 1 else networks[0]
+        for kind, parameter in row.networks.items():
+            given = getattr(parameters, parameter)
+            found = [Network(path, kind) for path in ([Path(given)] if given else sorted(MODELS.glob(f"{kind}*.onnx")))]
+            arguments[kind] = found[0] if len(found) == 1 else cls.choose(found, parameters, told.vehicle, told.course)
     return cls(parameters, **arguments)
 
 

@@ -6,7 +6,7 @@ iterable of messages, or None, and a message's type tells which of the stage's o
 """
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from dronenav.core import messages as m
 from dronenav.core.rig import Side
@@ -75,8 +75,8 @@ class Stage:
     outputs: tuple[str, ...]
     takes: tuple[str, ...] = ()
     """Keyword arguments of the class, from rig, vehicle and course."""
-    network: str = ""
-    """The kind of network that the class takes and keeps as `network`; its `model` parameter names the file."""
+    networks: dict[str, str] = field(default_factory=dict)
+    """The kinds of network that the class takes and keeps as `networks`, each with the parameter that names its file."""
     needs: tuple[str, ...] = ()
     """The topics without which the stage has nothing to say, or `autopilot`."""
     unless: str = ""
@@ -113,7 +113,7 @@ STAGES = {
         inputs=_CAMERAS,
         outputs=("gates/detections",),
         takes=("rig",),
-        network="gates",
+        networks={"gates": "model"},
         needs=(LEFT_IMAGE,),
     ),
     "state_fusion": Stage(
@@ -156,7 +156,7 @@ STAGES = {
         },
         outputs=("mono/depth", "mono/stddev", "mono/status"),
         takes=("rig",),
-        network="depth",
+        networks={"depth": "model"},
         needs=(LEFT_IMAGE,),
     ),
     "depth_switch": Stage(
@@ -184,7 +184,7 @@ STAGES = {
         },
         outputs=("controller/command", "controller/finished"),
         takes=("vehicle", "rig", "course"),
-        network="race",
+        networks={"race": "model", "avoid": "avoidance_model"},
         needs=("odometry",),
         tick_hz=50,
     ),

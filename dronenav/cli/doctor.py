@@ -86,7 +86,7 @@ def _networks() -> _Findings:
     gpu_is_listed = bool(
         {"TensorrtExecutionProvider", "CUDAExecutionProvider"} & set(onnxruntime.get_available_providers())
     )
-    for kind in filter(None, (stage.network for stage in STAGES.values())):
+    for kind in (kind for stage in STAGES.values() for kind in stage.networks):
         try:
             provider = Network(MODELS / f"{kind}.onnx", kind).provider
         except InputError as error:

@@ -25,7 +25,7 @@ from dronenav.sim.simulator import START_TIME
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("course", metavar="COURSE", help="split-s, room, or a course file")
+    parser.add_argument("course", metavar="COURSE", help="split-s, forest, room, or a course file")
     parser.add_argument("--calibration", default="racer", metavar="F", help="a Kalibr file of the rig to render")
     parser.add_argument("--seed", type=whole_number(0), default=0, metavar="N", help="of the first run (default: 0)")
     parser.add_argument("--runs", type=whole_number(1), default=1, metavar="N", help="each takes the next seed")

@@ -1,6 +1,7 @@
 """Train a network on the CPU, and write it as ONNX.
 
 dronenav train gates --photos corners.csv --out my_gates.onnx
+dronenav train depth --bags flight_1 flight_2 --out my_depth.onnx
 dronenav train race --course my_track.yaml --out my_track.onnx
 """
 
@@ -11,12 +12,14 @@ from typing import Any
 
 from dronenav.assembly import imported, load_setup
 from dronenav.cli.common import add_json_option, report, whole_number
+from dronenav.core.calibration import load_rig
 from dronenav.core.errors import InputError
 from dronenav.core.files import make_folder_for, new_output
 
 _TRAININGS = {
     "gates": "dronenav.training.gates.train:train_gates",
-    "depth": "dronenav.training.depth:train_depth",
+    "depth": "dronenav.training.depth.train:train_depth",
+    "avoid": "dronenav.training.avoid:train_avoid",
     "race": "dronenav.training.race.train:train_race",
 }
 
@@ -27,18 +30,26 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--seed", type=whole_number(0), default=0, metavar="N", help="below 1000 (default: 0)")
     parser.add_argument("--steps", type=whole_number(1), metavar="N", help="more take longer, and learn more")
     parser.add_argument("--photos", type=Path, metavar="CSV", help="for gates: learn your own from labelled photos")
+    parser.add_argument("--bags", nargs="+", type=Path, metavar="BAG", help="for depth: adapt it to your recordings")
     parser.add_argument("--course", default="split-s", metavar="F", help="for race, or 'any' (default: split-s)")
     parser.add_argument("--vehicle", default="racer", metavar="F", help="for race (default: racer)")
-    parser.add_argument("--calibration", default="racer", metavar="F", help="for race: where the camera points")
+    parser.add_argument("--calibration", metavar="F", help="the cameras (default: the racer's, or the bags' own)")
     add_json_option(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
     if not (find_spec("torch") and find_spec("onnx")):
         raise InputError("training needs torch and onnx; install dronenav with its 'train' extra")
-    if arguments.photos and arguments.network != "gates":
-        raise InputError("--photos is for 'train gates'")
+    for option, network in (("photos", "gates"), ("bags", "depth")):
+        if getattr(arguments, option) and arguments.network != network:
+            raise InputError(f"--{option} is for 'train {network}'")
     options = _race_options(arguments) if arguments.network == "race" else {"out": new_output(arguments.out)}
+    if arguments.network == "avoid":
+        options["rig"] = load_rig(arguments.calibration or "racer")
+        if len(options["rig"].cameras) < 2:
+            raise InputError(f"{arguments.calibration}: 'train avoid' needs two cameras")
+    if arguments.bags:
+        options |= {"bags": arguments.bags, "calibration": arguments.calibration}
     options |= {key: value for key in ("seed", "steps", "photos") if (value := getattr(arguments, key)) is not None}
     quality = imported(_TRAININGS[arguments.network])(**options)
 
@@ -50,7 +61,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 def _race_options(arguments: argparse.Namespace) -> dict[str, Any]:
     any_course = arguments.course == "any"
-    setup = load_setup(arguments.calibration, arguments.vehicle, "" if any_course else arguments.course)
+    setup = load_setup(arguments.calibration or "racer", arguments.vehicle, "" if any_course else arguments.course)
     if not (any_course or setup.course.gates):
         raise InputError(f"{arguments.course}: it has no gates to race through")
     course = None if any_course else setup.course

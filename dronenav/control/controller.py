@@ -33,12 +33,13 @@ class Controller:
     @dataclass(frozen=True)
     class Parameters(Schema):
         model: str = setting("", "A policy from `dronenav train race`, in place of the shipped one.")
+        avoidance_model: str = setting("", "A policy from `dronenav train avoid`, in place of the shipped one.")
         speed: float = setting(0.0, "m/s at most. With 0 a race is flown flat out, and all else at 1.", ge=0, le=30)
 
-    def __init__(self, parameters: Parameters, vehicle: Vehicle, rig: Rig, course: Course, network: Network) -> None:
-        self.network, self._course = network, course
-        self._racer = Racer(vehicle, course, network, parameters.speed) if course.gates else None
-        self._navigator = Navigator(vehicle, rig, course, parameters.speed or 1.0, PERIOD)
+    def __init__(self, parameters: Parameters, vehicle: Vehicle, rig: Rig, course: Course, race: Network, avoid: Network) -> None:
+        self.networks, self._course = [race, avoid], course
+        self._racer = Racer(vehicle, course, race, parameters.speed) if course.gates else None
+        self._navigator = Navigator(vehicle, rig, course, avoid, parameters.speed or 1.0, PERIOD)
         self._depth_parts = StampJoin(Depth, DepthStddev)
         self._odometry: Odometry | None = None
         self._status = SupervisorStatus(0, FlightState.WAITING, "")
@@ -46,7 +47,7 @@ class Controller:
         self.on_clock = self._navigator.poses.on_clock
 
     @staticmethod
-    def choose(networks: list[Network], parameters: Parameters, vehicle: Vehicle, rig: Rig, course: Course) -> Network:
+    def choose(networks: list[Network], parameters: Parameters, vehicle: Vehicle, course: Course) -> Network:
         """The shipped policy for just this race if there is one, and else the one for any."""
         fitting = (one for one in networks if not why_unfit(one.facts, course, vehicle, parameters.speed))
         general = next(one for one in networks if one.facts["course"] is None)
@@ -59,7 +60,7 @@ class Controller:
 
     def on_depth(self, part: Message) -> None:
         if parts := self._depth_parts.add(part):
-            self._navigator.depth = parts[0], parts[1]
+            self._navigator.see(*parts)
 
     def on_status(self, status: SupervisorStatus) -> None:
         if (status.state, status.task) != (self._status.state, self._status.task):

@@ -33,15 +33,15 @@ class VelocityControl:
         self._max_thrust = _usable(max_thrust)
         self._disturbance = np.zeros(3)
 
-    def command(self, odometry: Odometry, velocity: Array, yaw: float, dt: float) -> tuple[float, Array]:
-        """The thrust and body rates that bring the drone to this velocity and heading."""
+    def command(self, odometry: Odometry, velocity: Array, yaw: float, dt: float, push: Array | float = 0.0) -> tuple[float, Array]:
+        """The thrust and body rates that bring the drone to this velocity and heading. `push` is known to be needed."""
         rotation = odometry.pose.rotation
         error = velocity - rotation @ odometry.velocity
         if math.hypot(*error) < _TRACKING_WITHIN:
             self._disturbance = shortened(self._disturbance + _INTEGRAL_GAIN * dt * error, _MAX_DISTURBANCE)
 
         # Height comes first, and braking gets the thrust that is left.
-        force = _VELOCITY_GAIN * error + self._disturbance + GRAVITY * UP
+        force = _VELOCITY_GAIN * error + self._disturbance + push + GRAVITY * UP
         force[2] = min(max(force[2], _MIN_LIFT), self._max_thrust)
         force[:2] = shortened(force[:2], _sideways(self._max_thrust, force[2]))
 

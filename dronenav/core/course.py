@@ -17,7 +17,8 @@ from dronenav.geometry.arrays import Array, compiled
 from dronenav.geometry.pose import Pose
 from dronenav.geometry.rotations import rotation_from_yaw
 
-MAX_GATES, MAX_KEEP_OUTS = 100, 32
+MAX_GATES, MAX_KEEP_OUTS, _MAX_TREES = 100, 32, 2000
+_ROOM_PER_METRE_TO_GOAL, _MOST_ROOM = 0.3, np.array([15.0, 15.0, 4.0])
 _ROOM_AROUND_PLACES = np.array([6.0, 6.0, 3.5])
 
 
@@ -67,6 +68,22 @@ class Box(Schema):
 
 
 @dataclass(frozen=True)
+class Forest(Schema):
+    """Obstacles that the simulator draws from the seed, between these x and these y."""
+
+    x: tuple[float, float]
+    y: tuple[float, float]
+    kind: Literal["trunks", "branches", "doorways", "poles", "moving"] = "trunks"
+    area_each: PositiveFloat = 25.0
+
+    def __post_init__(self) -> None:
+        if not (self.x[0] < self.x[1] and self.y[0] < self.y[1]):
+            raise ValueError("x and y must each run from less to more")
+        if np.ptp(self.x) * np.ptp(self.y) / self.area_each > _MAX_TREES:
+            raise ValueError(f"it would have more than {_MAX_TREES} trees")
+
+
+@dataclass(frozen=True)
 class Course(Schema):
     """Gates make it a race, which ends at the first gate after `laps` laps. Each is passed along its yaw."""
 
@@ -76,8 +93,9 @@ class Course(Schema):
     gates: Annotated[tuple[Place, ...], Field(max_length=MAX_GATES)] = ()
     goal: Vector3 | None = None
     explore_s: PositiveFloat | None = None
-    trees: Annotated[tuple[tuple[float, float, PositiveFloat], ...], Field(max_length=2000)] = ()
-    """x, y and radius. Only the simulator is told of them."""
+    trees: Annotated[tuple[tuple[float, float, PositiveFloat], ...], Field(max_length=_MAX_TREES)] = ()
+    """x, y and radius. Only the simulator is told of them, and of the forest."""
+    forest: Forest | None = None
     bounds: Box | None = None
     keep_out: Annotated[tuple[Box, ...], Field(max_length=MAX_KEEP_OUTS)] = ()
     version: Literal[1] = 1
@@ -103,8 +121,9 @@ class Course(Schema):
         """The corners of the bounds. Without any, there is room around the start, the gates and the goal."""
         if self.bounds:
             return np.array(self.bounds.min, float), np.array(self.bounds.max, float)
-        low = (self._places.min(axis=0) - _ROOM_AROUND_PLACES) * [1, 1, 0]
-        return low, self._places.max(axis=0) + _ROOM_AROUND_PLACES
+        detour = _ROOM_PER_METRE_TO_GOAL * math.dist(self.start.position, self.goal or self.start.position)
+        room = np.clip(detour, _ROOM_AROUND_PLACES, _MOST_ROOM)
+        return (self._places.min(axis=0) - room) * [1, 1, 0], self._places.max(axis=0) + room
 
     @property
     def _places(self) -> Array:

@@ -9,7 +9,7 @@ from dronenav.core.hall import Hall, distance_to_walls, hall_of, length, to_near
 from dronenav.geometry.arrays import Array, compiled
 
 MARGIN = 0.5
-_STEPS = np.arange(0, 10, 0.1)
+_STEP = 0.2
 
 
 @compiled
@@ -24,19 +24,19 @@ class Geofence:
     def __init__(self, course: Course) -> None:
         self._hall = hall_of(course)
         self.ceiling = float(self._hall["high"][2] - MARGIN)
-        self.distance_along(np.zeros(3), np.zeros(3))  # Load the compiled code before take-off.
+        self.contains(np.zeros(3))  # Load the compiled code before take-off.
 
     def contains(self, point: Array) -> bool:
-        return bool(np.isfinite(point).all() and room_within_fence(self._hall, point) >= 0)
+        return bool(np.isfinite(point).all() and self.contains_each(point[None])[0])
 
-    def distance_along(self, point: Array, direction: Array) -> float:
-        """To the nearest tenth of a metre, and up to ten."""
-        return _distance_along(self._hall, point + _STEPS[:, None] * direction)
+    def contains_each(self, points: Array) -> Array:
+        return _rooms(self._hall, points) >= 0
+
+    def distance_along(self, point: Array, direction: Array, limit: float) -> float:
+        steps = np.arange(_STEP, limit, _STEP)
+        return float(steps[~self.contains_each(point + steps[:, None] * direction)].min(initial=limit + _STEP)) - _STEP
 
 
 @compiled
-def _distance_along(hall: Hall, points: Array) -> float:
-    for index in range(len(points)):
-        if room_within_fence(hall, points[index]) < 0:
-            return _STEPS[index]
-    return _STEPS[-1]
+def _rooms(hall: Hall, points: Array) -> Array:
+    return np.array([room_within_fence(hall, point) for point in points])

@@ -37,16 +37,16 @@ class MonoDepth(CameraStage):
         lesson_memory: float = setting(60.0, "How many lessons each member remembers, roughly.", gt=1)
         max_error: float = setting(0.45, "With a larger mean relative error, it is not good enough to fly on.", gt=0)
 
-    def __init__(self, parameters: Parameters, rig: Rig, network: Network) -> None:
+    def __init__(self, parameters: Parameters, rig: Rig, depth: Network) -> None:
         super().__init__(rig)
         self._parameters, self._camera = parameters, depth_camera(rig)
         self._rectifiers = {side: Rectifier(rig, side) for side in rig.cameras}
         self._mounts = {side: base_from_rectified(rig, side) for side in rig.cameras}
-        self.network, ensemble = network, Ensemble(network)
+        self.networks, ensemble = [depth], Ensemble(depth)
         features = len(ensemble.predict(np.zeros((1, 1), np.uint8), 0).features)
         self._corrections = Corrections(ensemble.members, features, parameters.lesson_memory)
         self._monocular, self._scorecard = Monocular(self._camera, ensemble, self._corrections), Scorecard(CUE_FACTORS)
-        self.learner = f"{network.digest} {astuple(rig.cameras[Side.LEFT].camera)[:4]}"
+        self.learner = f"{depth.digest} {astuple(rig.cameras[Side.LEFT].camera)[:4]}"
         """Whatever must be the same for its lessons to hold."""
 
         self._poses, self._landmarks = PoseHistory(200, rig.time_shift), Landmarks(0, np.empty((0, 3)))

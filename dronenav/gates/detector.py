@@ -20,11 +20,11 @@ class GateDetector(CameraStage):
         model: str = setting("", "A network from `dronenav train gates`, in place of the shipped one.")
         min_confidence: float = setting(0.5, "Less likely gates are dropped. The map rejects false ones.", gt=0, lt=1)
 
-    def __init__(self, parameters: Parameters, rig: Rig, network: Network) -> None:
+    def __init__(self, parameters: Parameters, rig: Rig, gates: Network) -> None:
         super().__init__(rig)
-        self._parameters, self.network = parameters, network
+        self._min_confidence, self.networks = parameters.min_confidence, [gates]
 
     def on_frame(self, frame: Frame) -> Iterator[Message]:
         if frame.images and not frame.repeated:
             side, image = next(iter(frame.images.items()))
-            yield GateDetections(frame.stamp, side, *find_gates(self.network, image, self._parameters.min_confidence))
+            yield GateDetections(frame.stamp, side, *find_gates(self.networks[0], image, self._min_confidence))

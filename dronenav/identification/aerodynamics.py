@@ -12,9 +12,9 @@ from dronenav.core.vehicle import Vehicle
 from dronenav.geometry.arrays import Array
 from dronenav.geometry.pose import GRAVITY
 from dronenav.identification.logs import Log
-from dronenav.identification.regression import ridge, rms
+from dronenav.identification.regression import ridge
 
-_HOVER_INFLOWS = (4.0, 6.0, 8.0)  # m/s through the disc, as candidates.
+_HOVER_INFLOW = 4.5  # m/s through the disc. The fitted weights make up for much of a wrong value.
 _HISTORY = (0.01, 0.025, 0.05)
 _HIDDEN, _INPUT_GAIN = 300, 0.07
 _ROTOR_RIDGE, _NETWORK_RIDGE = 4e-5, 0.05
@@ -26,14 +26,11 @@ class Aerodynamics:
         self._vehicle = vehicle
         self._hover_speed = float(np.sqrt(np.median(np.concatenate([_hover_squares(log) for log in logs]))))
         wrenches = np.vstack([measured_wrench(vehicle, log) for log in logs])[::_EVERY]
+        by_axis = zip(*map(self._rotor_terms, logs), strict=True)
+        terms = [np.vstack(parts)[::_EVERY] for parts in by_axis]
+        self._weights = [ridge(part, wrench, _ROTOR_RIDGE) for part, wrench in zip(terms, wrenches.T, strict=True)]
+        missed = wrenches - _applied(terms, self._weights)
 
-        def fitted(inflow: float) -> tuple[float, float, list[Array], Array]:
-            terms = [np.vstack(axis)[::_EVERY] for axis in zip(*(self._rotor_terms(log, inflow) for log in logs), strict=True)]
-            weights = [ridge(part, wrench, _ROTOR_RIDGE) for part, wrench in zip(terms, wrenches.T, strict=True)]
-            missed = wrenches - _applied(terms, weights)
-            return rms(missed[:, :3]), inflow, weights, missed
-
-        _, self._inflow, self._weights, missed = min(map(fitted, _HOVER_INFLOWS), key=lambda fit: fit[0])
         inputs = np.vstack([self._recent(log) for log in logs])[::_EVERY]
         self._centre, self._spread = inputs.mean(axis=0), inputs.std(axis=0) + 1e-6
         rng = np.random.default_rng(0)
@@ -42,7 +39,7 @@ class Aerodynamics:
 
     def wrench(self, log: Log) -> Array:
         """Newtons, then newton metres, for each row."""
-        return _applied(self._rotor_terms(log, self._inflow), self._weights) + self._hidden(self._recent(log)) @ self._network
+        return _applied(self._rotor_terms(log), self._weights) + self._hidden(self._recent(log)) @ self._network
 
     def still_air_thrust(self, log: Log) -> Array:
         """What the rotors would give on a test stand, in m/s²."""
@@ -52,13 +49,13 @@ class Aerodynamics:
         assert log.rotor_speeds is not None
         return log.rotor_speeds / self._hover_speed
 
-    def _rotor_terms(self, log: Log, hover_inflow: float) -> list[Array]:
+    def _rotor_terms(self, log: Log) -> list[Array]:
         """For each axis of the wrench, the quantities that it is a weighted sum of."""
         rotors, spin = self._vehicle.rotors, self._speeds(log)
         arms, signs = np.c_[rotors.positions, np.zeros(4)], np.array(rotors.yaw_signs)
         u, v, w = (log.velocity[:, None] + np.cross(log.rates[:, None], arms)).transpose(2, 0, 1) / 10
         edgewise = u * u + v * v
-        inflow = w + _induced(spin * hover_inflow / 10, edgewise, w)
+        inflow = w + _induced(spin * _HOVER_INFLOW / 10, edgewise, w)
         spin_up = (spin - log.earlier(spin, 0.01)) / 0.01
 
         thrusts = np.array([spin**2, spin * inflow, spin * w, edgewise, spin * edgewise, inflow**2, spin, spin**3])
@@ -97,7 +94,7 @@ def measured_wrench(vehicle: Vehicle, log: Log) -> Array:
 
 
 def _hover_squares(log: Log) -> Array:
-    """The squared rotor speed that would just carry it, by the slower half of the log."""
+    """The squared rotor speed that would just carry it, by the slowest quarter of the log."""
     assert log.rotor_speeds is not None
     speed = np.linalg.norm(log.velocity, axis=1)
     slow = (speed <= np.quantile(speed, 0.25)) & (log.specific_force[:, 2] > GRAVITY / 2)

@@ -20,8 +20,8 @@ class StageNode(Node):
         setup = load_setup(**asdict(self.declare(Files)))
         parameters = self.declare(imported(row.path).Parameters)
         stage = build_stage(name, replace(setup, parameters={name: asdict(parameters)}))
-        if row.network:
-            self.facts["inference provider"] = stage.network.provider
+        for network in stage.networks if row.networks else ():
+            self.facts |= {"inference provider": network.provider, network.path.name: network.digest}
 
         for topic in row.outputs:
             self.advertise(topic)

@@ -12,7 +12,7 @@ from numpy import float32 as f32
 
 from dronenav.geometry.arrays import Array, compiled
 from dronenav.sim.textures import SIZE
-from dronenav.sim.world import Shape, World
+from dronenav.sim.world import SWAY_RATE, Shape, World
 
 TILE_WIDTH, TILE_HEIGHT = 32, 16
 TILE_PIXELS = TILE_WIDTH * TILE_HEIGHT
@@ -41,7 +41,11 @@ class Scene(NamedTuple):
     solids: Array
     rotations: Array
     positions: Array
+    sways: Array
     atlas: Array
+
+    def at(self, time: float) -> "Scene":
+        return self._replace(positions=self.positions + math.sin(SWAY_RATE * time) * self.sways)
 
 
 def scene_of(world: World) -> Scene:
@@ -52,7 +56,8 @@ def scene_of(world: World) -> Scene:
         row["sun"] = world.sun @ solid.pose.rotation
     rotations = np.array([solid.pose.rotation for solid in world.solids])
     positions = np.array([solid.pose.position for solid in world.solids])
-    return Scene(solids, rotations, positions, np.concatenate([_mipmap(texture) for texture in world.textures]))
+    sways = np.array([solid.sway for solid in world.solids])
+    return Scene(solids, rotations, positions, sways, np.concatenate([_mipmap(texture) for texture in world.textures]))
 
 
 def solids_seen_from(scene: Scene, rotation: Array, position: Array) -> Array:

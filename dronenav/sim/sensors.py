@@ -7,7 +7,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 
 import numpy as np
 
-from dronenav.core.messages import Image, ImuSample, nanoseconds
+from dronenav.core.messages import SECOND, Image, ImuSample, nanoseconds
 from dronenav.core.rig import ImuNoise, Rig, Side
 from dronenav.geometry.arrays import Array
 from dronenav.geometry.pose import GRAVITY, Pose
@@ -59,13 +59,13 @@ class Cameras:
         self._underway: deque[tuple[int, Side, Future[tuple[Array, Array]]]] = deque()
 
     def expose(self, now: int, quadrotor: Quadrotor) -> None:
-        pose, rates = pose_of(quadrotor), quadrotor["rates"]
+        pose, rates, scene = pose_of(quadrotor), quadrotor["rates"], self._scene.at(now / SECOND)
         nod = Pose(rotation_from_vector(np.array([0, self._flex * (specific_force(quadrotor)[2] / GRAVITY - 1), 0])))
         for side, rigid in self._mounts.items():
             mount = nod @ rigid
             velocity = quadrotor["velocity"] @ pose.rotation + skew(rates) @ mount.position
             view = (pose @ mount, velocity @ mount.rotation, rates @ mount.rotation)
-            self._underway.append((now, side, self._thread.submit(self._renderers[side].render, self._scene, *view)))
+            self._underway.append((now, side, self._thread.submit(self._renderers[side].render, scene, *view)))
 
     def deliver(self, now: int) -> Iterator[tuple[Side, Image]]:
         while self._underway and self._underway[0][0] + IMAGE_DELAY <= now:

@@ -11,6 +11,7 @@ from dronenav.core.messages import SECOND, BodyRateCommand, CameraInfo, Message,
 from dronenav.graph import GROUND_TRUTH, IMAGE_TOPICS, IMU, INFO_TOPICS
 from dronenav.sim import dynamics
 from dronenav.sim.autopilot import simulated_autopilot
+from dronenav.sim.obstacles import obstacles_of
 from dronenav.sim.referee import Referee
 from dronenav.sim.sensors import CAMERA_HZ, IMU_HZ, Cameras, Imu
 from dronenav.sim.world import course_world
@@ -26,16 +27,17 @@ class Simulator:
 
     def __init__(self, setup: Setup, seed: int, autopilot: str = "", address: str = "") -> None:
         course, vehicle, rig = setup.course, setup.actual or setup.vehicle, setup.rig
-        streams = map(np.random.default_rng, np.random.SeedSequence(seed).spawn(5))
-        vehicle_rng, world_rng, imu_rng, camera_rng, autopilot_rng = streams
+        streams = map(np.random.default_rng, np.random.SeedSequence(seed).spawn(6))
+        vehicle_rng, world_rng, imu_rng, camera_rng, autopilot_rng, forest_rng = streams
         self.now = START_TIME
         self._quadrotor = dynamics.draw_quadrotors(vehicle, course.start, 1, vehicle_rng)[0]
         start = dynamics.pose_of(self._quadrotor)
-        self.referee = Referee(course, vehicle.radius, start.position)
+        obstacles, speed = obstacles_of(course, forest_rng), setup.parameters.get("controller", {}).get("speed", 0.0)
+        self.referee = Referee(course, vehicle.radius, start.position, obstacles, speed)
         self.autopilot = simulated_autopilot(autopilot, address, setup.vehicle, autopilot_rng)
         self._rig, self._imu = rig, Imu(rig.base_from_imu, rig.imu_noise, imu_rng)
         flex = math.radians(vehicle.quirks.mount_flex_deg if vehicle.quirks else 0.0)
-        self._cameras = Cameras(rig, course_world(course, start, vehicle.radius, world_rng), flex, camera_rng)
+        self._cameras = Cameras(rig, course_world(course, start, vehicle.radius, obstacles, world_rng), flex, camera_rng)
         self._command_delay = nanoseconds(vehicle.command_delay)
         self._commands = deque([BodyRateCommand(0, 0.0, np.zeros(3))])
         self._steps = 0
@@ -69,7 +71,7 @@ class Simulator:
 
     def _fly(self, steps: int) -> None:
         quadrotor, referee = self._quadrotor, self.referee
-        times, path = (self._steps + np.arange(steps + 1)) / PHYSICS_HZ, np.empty((steps + 1, 3))
+        times, path = self.now / SECOND + np.arange(steps + 1) / PHYSICS_HZ, np.empty((steps + 1, 3))
         path[0] = quadrotor["position"]
         for index in range(steps):
             while len(self._commands) > 1 and self._commands[1].stamp + self._command_delay <= self.now:

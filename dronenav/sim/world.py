@@ -30,6 +30,8 @@ class Solid:
     texture: int
     texel: float
     """Metres."""
+    sway: Array = field(default_factory=lambda: np.zeros(3))
+    """How far it swings each way, at SWAY_RATE."""
 
 
 @dataclass
@@ -41,7 +43,9 @@ class World:
     solids: list[Solid] = field(default_factory=list)
 
 
+SWAY_RATE = 0.5
 GATE_TEXTURE = 3
+_OPEN_AIR = np.array([12.0, 12.0, 14.0])  # Around obstacles, so that no wall is near.
 _FIRST_OBSTACLE_TEXTURE, _OBSTACLE_TEXTURES = 4, 3
 
 
@@ -70,17 +74,18 @@ def gate_frame(pose: Pose, size: GateSize) -> list[Solid]:
     ]
 
 
-def course_world(course: Course, start: Pose, vehicle_radius: float, rng: np.random.Generator) -> World:
-    """The gates, the trees and the pad under `start`. Bounds are walls; a hall without has clutter, out of reach."""
+def course_world(course: Course, start: Pose, vehicle_radius: float, obstacles: list[Solid], rng: np.random.Generator) -> World:
+    """The gates, the obstacles and the pad under `start`. Bounds are walls; a hall without has clutter, out of reach."""
     low, high = course.free_space
     if course.bounds:
         world = empty_room(low * [1, 1, 0], high, rng)
+    elif obstacles:
+        places = np.array([low, high, *(solid.pose.position for solid in obstacles)])
+        world = empty_room((places.min(axis=0) - _OPEN_AIR) * [1, 1, 0], places.max(axis=0) + _OPEN_AIR, rng)
     else:
         margin = np.array([2.5, 2.5, 0.0])
         world = empty_room(low - margin, high + margin + rng.uniform(0, 2) * UP, rng)
-    for x, y, radius in course.trees:
-        trunk = np.array([radius, radius, 2 * high[2]])
-        world.solids.append(obstacle(Shape.CYLINDER, Pose(position=np.array([x, y, 0.0])), trunk, rng))
+    world.solids += obstacles
     for box in course.keep_out:
         centre, half_size = np.add(box.min, box.max) / 2, np.subtract(box.max, box.min) / 2
         world.solids.append(obstacle(Shape.BOX, Pose(position=centre), half_size, rng))
@@ -89,7 +94,7 @@ def course_world(course: Course, start: Pose, vehicle_radius: float, rng: np.ran
     pad_half_size = np.array([PAD_WIDTH / 2, PAD_WIDTH / 2, max(start.position[2] - vehicle_radius, 0.01) / 2])
     pad_centre = np.array([*start.position[:2], pad_half_size[2]])
     world.solids.append(obstacle(Shape.BOX, Pose(start.rotation, pad_centre), pad_half_size, rng))
-    for _ in range(0 if course.bounds else rng.integers(8, 20)):
+    for _ in range(0 if course.bounds or obstacles else rng.integers(8, 20)):
         centre, axis = rng.uniform(low, high), rng.integers(2)
         centre[axis] = rng.choice([low[axis] - 1.5, high[axis] + 1.5])
         if rng.uniform() < 0.3:

@@ -1,0 +1,1 @@
+"""`dronenav train depth`: the mono ensemble, from the simulator or from the user's recordings."""
