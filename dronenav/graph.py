@@ -57,6 +57,7 @@ TOPICS = {
     "command": Topic(m.BodyRateCommand, "base_link"),
     "supervisor/status": Topic(m.SupervisorStatus),
     "goal_pose": Topic(m.Goal),
+    "waypoints": Topic(m.Waypoints),
     "autopilot/status": Topic(m.AutopilotStatus),
     "autopilot/imu": Topic(m.ImuSample, "base_link"),
     DIAGNOSTICS: Topic(m.Diagnosis),
@@ -81,6 +82,8 @@ class Stage:
     """The topics without which the stage has nothing to say, or `autopilot`."""
     unless: str = ""
     """An input that stands in for it."""
+    learns: bool = False
+    """Whether it is a `core.lessons.Learner`."""
     tick_hz: int = 0
     services: tuple[str, ...] = ()
     """Methods that users call. Each takes the time and gives a Reply."""
@@ -157,6 +160,7 @@ STAGES = {
         outputs=("mono/depth", "mono/stddev", "mono/status"),
         takes=("rig",),
         networks={"depth": "model"},
+        learns=True,
         needs=(LEFT_IMAGE,),
     ),
     "depth_switch": Stage(
@@ -201,6 +205,7 @@ STAGES = {
             "autopilot/status": "on_report",
             "controller/finished": "on_finished",
             "goal_pose": "on_goal",
+            "waypoints": "on_waypoints",
         },
         outputs=("command", "supervisor/status"),
         takes=("vehicle", "rig", "course"),

@@ -87,5 +87,5 @@ class Controller:
         else:
             command, finished = navigator.hold(odometry), False
         yield BodyRateCommand(now, *command)
-        if finished:
-            yield TaskFinished(now)
+        if finished:  # Stamped as the status that named the task, so that it cannot be taken for a later one's end.
+            yield TaskFinished(self._status.stamp)

@@ -1,7 +1,10 @@
 """The file in which what a stage has learned in flight outlives the flight."""
 
+import hashlib
 import zipfile
 import zlib
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Protocol
 
@@ -21,6 +24,32 @@ class Learner(Protocol):
     def lessons(self) -> dict[str, Array]: ...
 
     def recall(self, lessons: dict[str, Array]) -> None: ...
+
+
+class Notebook:
+    """Keeps a stage's lessons during a live flight. Writing never holds up the stage, and no file stops the flight."""
+
+    def __init__(self, path: Path, stage: Learner, warn: Callable[[str], None]) -> None:
+        if not path.suffix:
+            path /= f"depth-{hashlib.sha256(stage.learner.encode()).hexdigest()[:8]}.npz"
+        self._path, self._stage, self._warn, self._writer = path, stage, warn, ThreadPoolExecutor(1)
+        self._writable = self._attempt(load_lessons, path, stage)
+
+    def save(self) -> None:
+        if self._writable:
+            self._writer.submit(self._attempt, save_lessons, self._path, self._stage.learner, self._stage.lessons())
+
+    def close(self) -> None:
+        self.save()
+        self._writer.shutdown()
+
+    def _attempt(self, action: Callable[..., None], *arguments: object) -> bool:
+        try:
+            action(*arguments)
+        except InputError as error:
+            self._warn(f"{error}; it is left as it is, and what is learned now is not kept")
+            return False
+        return True
 
 
 def load_lessons(path: Path, stage: Learner) -> None:

@@ -152,6 +152,12 @@ class Goal(Message):
     position: Array
 
 
+@dataclass(frozen=True, eq=False)
+class Waypoints(Message):
+    frame: str
+    positions: Array
+
+
 class FlightState(str, Enum):
     WAITING = "waiting"
     TAKING_OFF = "taking_off"

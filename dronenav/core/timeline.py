@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import TypeVar
 
-from dronenav.core.messages import SECOND, Goal, Message, nanoseconds
+from dronenav.core.messages import SECOND, Goal, Message, Waypoints, nanoseconds
 
 _JUMP = nanoseconds(0.02)
 _MAX_OFFSET = SECOND
@@ -29,7 +29,7 @@ class Timeline:
     def incoming(self, message: _Message) -> _Message:
         """Refuses what a simulation or a replay publishes. A goal's stamp means nothing."""
         age = self.now - (message.stamp - self._jumped)
-        if abs(age) > _MAX_OFFSET and not isinstance(message, Goal):
+        if abs(age) > _MAX_OFFSET and not isinstance(message, Goal | Waypoints):
             raise ForeignMessageError(
                 f"ignored a message stamped {-age / SECOND:+.1f} s from this computer's clock; "
                 "it is late, or from a simulation or a replay in this namespace"

@@ -65,6 +65,8 @@ class MonoDepth(CameraStage):
 
     def recall(self, lessons: dict[str, Array]) -> None:
         card = self._scorecard
+        if not all(np.isfinite(part).all() for part in (lessons["sums"], lessons["factors"], lessons["record"][::2])):
+            raise ValueError("it holds numbers that are not finite")
         self._corrections.sums[:], card.factors[:] = lessons["sums"], lessons["factors"]
         card.scale, card.relative_error, card.frames = *lessons["record"][:2].tolist(), int(lessons["record"][2])
         for member in range(len(self._corrections.sums)):

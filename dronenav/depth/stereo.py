@@ -22,7 +22,7 @@ _MIN_TEXTURE = 0.15  # Squared grey levels per pixel, across.
 _MAX_SPECK, _SUBPIXELS = 30, 16
 # A disparity's variance has a floor, a part for how ill the images fit where they have little slope,
 # and a part that grows with the scatter of its neighbours.
-_FLOOR, _MISFIT_SHARE, _SCATTER_SHARE = 0.05, 0.2, 0.5
+_FLOOR, _FLOOR_SHARE, _MISFIT_SHARE, _SCATTER_SHARE = 0.05, 0.005, 0.2, 0.5
 _MAX_ROW_OFFSET = 0.6
 
 
@@ -85,14 +85,14 @@ class StereoDepth(CameraStage):
         texture, pull, misfit = (cv2.blur(values, (3, 3)) for values in (texture, pull, misfit))
         # With no texture the matcher says zero too, and that is unknown, not far.
         textured = cv2.blur(texture, (7, 7)) > _MIN_TEXTURE
-        coarse = total / np.where((share >= 0.5) & textured, share, np.float32(np.nan))
+        weight = np.maximum(cv2.blur(share, (3, 3)), 1e-3)
+        coarse = total / np.where((share > 0) & (share + weight >= 0.7) & textured, share, np.float32(np.nan))
         polish = ((pull - texture * coarse) / (texture + 0.1 * misfit + 0.1)).clip(-0.5, 0.5)
         fine = np.maximum(coarse + polish, _MIN_DISPARITY)
 
-        weight, total, squares = (cv2.blur(sums, (3, 3)) for sums in (share, total, squares))
-        weight = np.maximum(weight, 1e-3)
+        total, squares = (cv2.blur(sums, (3, 3)) for sums in (total, squares))
         scatter = np.maximum(squares / weight - (total / weight) ** 2, 0)
-        variance = (_FLOOR**2 + _MISFIT_SHARE**2 * misfit / (texture + 0.1) + _SCATTER_SHARE**2 * scatter) / weight**2
+        variance = ((_FLOOR + _FLOOR_SHARE * fine) ** 2 + _MISFIT_SHARE**2 * misfit / (texture + 0.1) + _SCATTER_SHARE**2 * scatter) / weight**2
         depth = self._disparity_at_a_metre / fine
         return depth, depth * np.sqrt(variance) / fine
 

@@ -180,6 +180,17 @@ def _read_transforms(tf: Any) -> tuple[Any, ...]:
     return max((read_stamp(one.header) for one in tf.transforms), default=0), poses
 
 
+def _waypoint_fields(waypoints: m.Waypoints, _: Topic) -> tuple[Any, ...]:
+    header = wire.header(waypoints.stamp, waypoints.frame)
+    poses = (wire.pose(Pose(position=position)) for position in waypoints.positions)
+    return header, [make("geometry_msgs/PoseStamped", header, pose) for pose in poses]
+
+
+def _read_waypoints(path: Any) -> tuple[Any, ...]:
+    positions = np.reshape([read_vector(stamped.pose.position) for stamped in path.poses], (-1, 3))
+    return read_stamp(path.header), path.header.frame_id, positions
+
+
 class _Codec(NamedTuple):
     ros_type: str
     fields: Callable[[Any, Topic], tuple[Any, ...]]
@@ -242,6 +253,7 @@ _CODECS: dict[type[m.Message], _Codec] = {
         lambda ours, _: (wire.header(ours.stamp, ours.frame), wire.pose(Pose(position=ours.position))),
         lambda ros: (read_stamp(ros.header), ros.header.frame_id, read_vector(ros.pose.position)),
     ),
+    m.Waypoints: _Codec("nav_msgs/Path", _waypoint_fields, _read_waypoints),
     m.TaskFinished: _Codec(
         "std_msgs/Header", lambda ours, _: (wire.time(ours.stamp), ""), lambda ros: (read_stamp(ros),)
     ),

@@ -14,10 +14,10 @@ from rclpy.parameter import Parameter
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
 from dronenav.core.errors import InputError
-from dronenav.core.messages import SECOND, Diagnosis, Goal, Image, Message
+from dronenav.core.messages import SECOND, Diagnosis, Goal, Image, Message, Waypoints
 from dronenav.core.schema import Schema, parse, setting
 from dronenav.core.timeline import ForeignMessageError, Timeline
-from dronenav.graph import DIAGNOSTICS, SENSOR_TOPICS, TOPICS
+from dronenav.graph import DEPTH_CAMERA, DIAGNOSTICS, INPUT_TOPICS, TOPICS
 from dronenav.ros import codecs, wire
 from dronenav.ros.wire import MalformedMessageError
 
@@ -66,6 +66,7 @@ class Node(rclpy.node.Node):
         self._outputs: dict[str, Any] = {}
         self._received: Counter[str] = Counter()
         self._sensors: list[str] = []
+        self._warnings: set[str] = set()
         self._refused, self._last_fault, self._slowest = 0, "", 0.0
         self.facts: dict[str, str] = {}
         """Shown with its diagnostics."""
@@ -109,6 +110,11 @@ class Node(rclpy.node.Node):
             return self._timeline.read_clocks(time.time_ns(), time.monotonic_ns())
         return int(self.get_clock().now().nanoseconds)
 
+    def warn(self, text: str) -> None:
+        """In the log, and on /diagnostics from now on."""
+        self._warnings.add(text)
+        self.get_logger().warning(text)
+
     def every(self, seconds: float, callback: Callable[[], Any]) -> None:
         """On a drone, a jump of the computer's clock does not upset it."""
         self.create_timer(seconds, callback, clock=_STEADY if self._live else None)
@@ -134,7 +140,8 @@ class Node(rclpy.node.Node):
             else:
                 receive(message)
 
-        self.subscribe_to_bytes(topic, decode_and_receive, depth=1 if TOPICS[topic].message is Image else _QUEUE)
+        is_image = TOPICS[topic].message is Image or topic == DEPTH_CAMERA
+        self.subscribe_to_bytes(topic, decode_and_receive, depth=1 if is_image else _QUEUE)
 
     def subscribe_to_bytes(self, topic: str, receive: Callable[[bytes], None], depth: int = _QUEUE) -> None:
         def timed(data: bytes) -> None:
@@ -144,9 +151,9 @@ class Node(rclpy.node.Node):
             self._slowest = max(self._slowest, time.perf_counter() - started)
 
         qos = LATCHED if topic == "/tf_static" else QoSProfile(depth=depth)
-        if topic in SENSOR_TOPICS or topic.endswith("camera_info"):
+        if topic in INPUT_TOPICS or topic.endswith("camera_info"):
             qos.reliability = ReliabilityPolicy.BEST_EFFORT  # Which hears reliable drivers too.
-        if topic in SENSOR_TOPICS:
+        if topic in INPUT_TOPICS:
             self._sensors.append(topic)
         self.create_subscription(rclpy_type(codecs.ros_type(topic)), topic, timed, qos, raw=True)
 
@@ -155,12 +162,13 @@ class Node(rclpy.node.Node):
         now = self.now
         if self._live:
             return self._timeline.incoming(message)
-        if abs(message.stamp - time.time_ns()) < SECOND < abs(message.stamp - now) and not isinstance(message, Goal):
+        if abs(message.stamp - time.time_ns()) < SECOND < abs(message.stamp - now) and not isinstance(message, Goal | Waypoints):
             raise ForeignMessageError("ignored a message of the present; is a drone running in this namespace?")
         return message
 
     def _diagnose(self) -> Diagnosis:
         faults = [f"{self.resolve_topic_name(topic)} is silent" for topic in self._sensors if not self._received[topic]]
+        faults += sorted(self._warnings)
         faults += [self._last_fault] if self._last_fault else []
         values: dict[str, float | str] = {
             **self.facts,

@@ -8,18 +8,19 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from dronenav.assembly import load_setup
+from dronenav.assembly import imported, load_setup
 from dronenav.core.errors import InputError
 from dronenav.core.files import new_output
 from dronenav.core.schema import Schema, parse, setting
-from dronenav.graph import IMU, LEFT_IMAGE, LEFT_INFO, RIGHT_IMAGE, RIGHT_INFO, SENSOR_TOPICS, STAGES, runnable_stages
+from dronenav.graph import DEPTH_CAMERA, EXTERNAL_ODOMETRY, IMU, LEFT_IMAGE, LEFT_INFO, RIGHT_IMAGE, RIGHT_INFO, SENSOR_TOPICS, STAGES, runnable_stages
 from dronenav.ros.rehearsal import rehearsal, simulated_rig
 
 _NAMESPACE = "The namespace of every node and topic."
 _VEHICLE = "A vehicle file, or `racer`."
-_COURSE = "A course file, `split-s` or `room`."
+_COURSE = "A course file, `split-s`, `forest` or `room`."
 _CALIBRATION = "A Kalibr file of the cameras and the IMU."
 _FAIL = "SENSOR@SECONDS; several are separated by commas."
+_LEARNED = "The file, or the folder of one for each camera, that keeps what mono depth learns."
 _DRONENAV = [sys.executable, "-m", "dronenav"]
 _Nodes = dict[str, dict[str, Any]]
 
@@ -33,6 +34,10 @@ class _Launch(Schema):
     left_image: str = setting(LEFT_IMAGE, "The left camera's topic.")
     right_image: str = setting(RIGHT_IMAGE, "The right camera's topic.")
     imu: str = setting(IMU, "The IMU's topic, or `autopilot` for the autopilot's own.")
+    odometry: str = setting("", "A topic of nav_msgs/Odometry to use in place of VIO.")
+    depth_image: str = setting("", "A depth camera's topic to use in place of stereo, registered to the left image.")
+    speed: float = setting(0.0, "m/s at most. With 0 a race is flown flat out, and all else at 1.", ge=0)
+    learned: str = setting("", _LEARNED)
     parameters: str = setting("", "A YAML file of `stage: {parameter: value}`.")
     record: str = setting("", "A new bag to record every topic in.")
     groups: str = setting("", "Stages that share a process, such as `vio+gate_detector,mono_depth+depth_switch`.")
@@ -43,6 +48,7 @@ class _Launch(Schema):
 class Drone(_Launch):
     vehicle: str = setting("", _VEHICLE + " Required to fly.")
     autopilot: str = setting("", "Its URL. Without one the stack runs, and can fly nothing.")
+    learned: str = setting("~/.local/state/dronenav", _LEARNED)
     calibrate: bool = setting(False, "Only listen to the autopilot, to record the calibration flight.")
 
 
@@ -107,8 +113,15 @@ def _nodes(arguments: _Launch) -> _Nodes:
     if isinstance(arguments, Sim):
         files["calibration"] = simulated_rig(arguments.calibration, autopilot)
     chosen = load_setup(**files, parameters=arguments.parameters).parameters
-    stages = runnable_stages([*SENSOR_TOPICS, *["autopilot"] * bool(autopilot)])
-    nodes: _Nodes = {name: {**files, **chosen.get(name, {})} for name in stages}
+    stand_ins = {"autopilot": autopilot, EXTERNAL_ODOMETRY: arguments.odometry, DEPTH_CAMERA: arguments.depth_image}
+    available = [*SENSOR_TOPICS, *filter(stand_ins.get, stand_ins)]
+    if isinstance(arguments, Replay) and arguments.input:
+        available = imported("dronenav.recording.replay:open_recording")(Path(arguments.input), {}).sources
+    nodes: _Nodes = {name: {**files, **chosen.get(name, {})} for name in runnable_stages(available)}
+    if arguments.speed and "controller" in nodes:
+        nodes["controller"]["speed"] = arguments.speed
+    if arguments.learned:
+        nodes["mono_depth"]["learned"] = str(Path(arguments.learned).expanduser())
     if arguments.record:
         nodes["recorder"] = {"bag": str(new_output(Path(arguments.record)))}
 
@@ -119,12 +132,13 @@ def _nodes(arguments: _Launch) -> _Nodes:
     elif isinstance(arguments, Sim):
         nodes["supervisor"].setdefault("when_ready", "start")
         simulator: dict[str, Any] = files | {"seed": arguments.seed, "fail": arguments.fail, "autopilot": autopilot}
+        simulator["speed"] = nodes["controller"].get("speed", 0.0)
         simulator["fail"] += ",imu@0" * (arguments.imu == "autopilot")
         if autopilot:
             simulator["address"], nodes["link"]["url"] = rehearsal(autopilot)
         nodes = _paced_by(nodes, "simulator", simulator)
     elif isinstance(arguments, Replay):
-        nodes["supervisor"].setdefault("when_ready", "hold")
+        nodes.get("supervisor", {}).setdefault("when_ready", "hold")
         player = {"input": arguments.input, "calibration": arguments.calibration, "fail": arguments.fail}
         nodes = {name: values | {"use_sim_time": True} for name, values in nodes.items()}
         nodes = _paced_by(nodes, "player", player) if arguments.input else nodes
@@ -139,6 +153,7 @@ def _paced_by(nodes: _Nodes, source: str, values: dict[str, Any]) -> _Nodes:
 def _remappings(arguments: _Launch) -> list[str]:
     imu = "autopilot/imu" if arguments.imu == "autopilot" else arguments.imu
     rules = {LEFT_IMAGE: arguments.left_image, RIGHT_IMAGE: arguments.right_image, IMU: imu}
+    rules |= {EXTERNAL_ODOMETRY: arguments.odometry or EXTERNAL_ODOMETRY, DEPTH_CAMERA: arguments.depth_image or DEPTH_CAMERA}
     for info, image in ((LEFT_INFO, LEFT_IMAGE), (RIGHT_INFO, RIGHT_IMAGE)):
         rules[info] = re.sub(r"[^/]*$", "camera_info", rules[image], count=1)
     if namespace := arguments.namespace.strip("/"):

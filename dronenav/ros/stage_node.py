@@ -1,16 +1,26 @@
 """The rclpy host: any stage of the table as a node."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from std_srvs.srv import Trigger
 
 from dronenav.assembly import build_stage, imported, load_setup
+from dronenav.core.lessons import Notebook
 from dronenav.core.messages import Message
+from dronenav.core.schema import Schema, setting
 from dronenav.graph import STAGES
 from dronenav.ros.node import Files, Node, Values
+
+_SAVING_PERIOD = 20.0
+
+
+@dataclass(frozen=True)
+class Learning(Schema):
+    learned: str = setting("", "The file, or the folder of one for each camera, that keeps what it learns.")
 
 
 class StageNode(Node):
@@ -22,6 +32,11 @@ class StageNode(Node):
         stage = build_stage(name, replace(setup, parameters={name: asdict(parameters)}))
         for network in stage.networks if row.networks else ():
             self.facts |= {"inference provider": network.provider, network.path.name: network.digest}
+
+        self._notebook = None
+        if row.learns and (path := self.declare(Learning).learned):
+            self._notebook = Notebook(Path(path), stage, self.warn)
+            self.every(_SAVING_PERIOD, self._notebook.save)
 
         for topic in row.outputs:
             self.advertise(topic)
@@ -36,6 +51,10 @@ class StageNode(Node):
 
             self.advertise("/tf_static")
             self.publish("/tf_static", static_transforms(setup.rig, self.now))
+
+    def end(self) -> None:
+        if self._notebook:
+            self._notebook.close()
 
     def _call(self, method: Callable[[Any], Iterable[Message] | None], argument: Any) -> None:
         for message in method(argument) or ():

@@ -22,6 +22,7 @@ from dronenav.core.messages import (
     Reply,
     SupervisorStatus,
     TaskFinished,
+    Waypoints,
     nanoseconds,
 )
 from dronenav.core.rig import Rig
@@ -68,7 +69,7 @@ class Supervisor:
         self.on_report = self._watchdog.add
 
         self._status = self._announced = SupervisorStatus(0, WAITING, "")
-        self._goal = np.array(course.goal) if course.goal else None
+        self._goals = [np.array(course.goal)] if course.goal else []
         self._started = False
         """Set by `start`, and cleared by every fault, take-over and landing. Goals are flown only while it is."""
         self._starts_itself = parameters.when_ready == "start"
@@ -99,23 +100,31 @@ class Supervisor:
             return Reply(False, "dronenav is not flying the drone")
         return self._interrupt(DESCENDING, "aborted")
 
-    def on_finished(self, _: TaskFinished) -> None:
-        if self._status.state is TASK:
-            self._goal = None if self._status.task is Task.GOAL else self._goal
+    def on_finished(self, finished: TaskFinished) -> None:
+        if self._status.state is not TASK or finished.stamp < self._status.stamp:
+            return
+        if self._status.task is Task.GOAL:
+            self._goals.pop(0)
+        if self._status.task is Task.GOAL and self._goals:
+            self._enter(TASK, "going to the next waypoint", Task.GOAL)
+        else:
             self._enter(HOLDING, "the task is finished")
 
     def on_goal(self, goal: Goal) -> None:
-        """rviz puts its goals on the ground, which stands for the present height."""
-        state, position = self._status.state, goal.position.copy()
+        self.on_waypoints(Waypoints(goal.stamp, goal.frame, goal.position[None]))
+
+    def on_waypoints(self, waypoints: Waypoints) -> None:
+        """They take the place of any earlier ones. rviz puts its goals on the ground, which stands for the present height."""
+        state, positions = self._status.state, waypoints.positions.copy()
         if not (self._started and state in (TAKING_OFF, HOLDING, TASK)) or self._status.task is Task.RACE:
             self._say("goal refused: goals are taken after start, and not during a race")
             return
-        if position[2] == 0:
-            position[2] = self._manoeuvres.height if state is TAKING_OFF else self._position[2]
-        if goal.frame != "map" or not self._fence.contains(position) or position[2] < _LOWEST_GOAL:
+        positions[positions[:, 2] == 0, 2] = self._manoeuvres.height if state is TAKING_OFF else self._position[2]
+        allowed = [self._fence.contains(position) and position[2] >= _LOWEST_GOAL for position in positions]
+        if waypoints.frame != "map" or not (allowed and all(allowed)):
             self._say("goal refused: it must be in the frame 'map', inside the geofence and above the ground")
             return
-        self._goal = position
+        self._goals = list(positions)
         if state is not TAKING_OFF:
             self._enter(TASK, "going to a goal", Task.GOAL)
 
@@ -184,8 +193,9 @@ class Supervisor:
             return "the controller gives no fresh, finite command"
         if self._status.task is Task.RACE and not self._watchdog.fresh(GateDetections, now):
             return "the gate detector is silent"
-        if self._status.task is not Task.RACE and not self._watchdog.fresh(DepthStatus, now):
-            return "there is no depth"
+        depth = self._watchdog.fresh(DepthStatus, now)
+        if self._status.task is not Task.RACE and not (depth and depth.usable):
+            return depth.reason if depth else "there is no depth"
         if not self._fence.contains(self._manoeuvres.stopping_point(odometry, self._reckoning.reading)):
             return "it could not stop inside the geofence"
         return ""
@@ -242,8 +252,8 @@ class Supervisor:
         return None
 
     def _begin_task(self) -> Reply:
-        task = Task.GOAL if self._goal is not None and self._course.task is not Task.RACE else self._course.task
-        if task is Task.NONE or (task is Task.GOAL and self._goal is None):
+        task = Task.GOAL if self._goals and self._course.task is not Task.RACE else self._course.task
+        if task is Task.NONE or (task is Task.GOAL and not self._goals):
             return self._enter(HOLDING, "waiting for a goal")
         return self._enter(TASK, "started", task)
 
@@ -256,7 +266,7 @@ class Supervisor:
         return self._say(reason) if state is self._status.state else self._enter(state, reason)
 
     def _enter(self, state: FlightState, reason: str, task: Task = Task.NONE) -> Reply:
-        goal = self._goal if task is Task.GOAL and self._goal is not None else np.zeros(3)
+        goal = self._goals[0] if task is Task.GOAL else np.zeros(3)
         self._status = SupervisorStatus(self._now, state, reason, task, goal)
         self._manoeuvres.restart()
         return Reply(True, reason)

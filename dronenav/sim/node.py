@@ -19,13 +19,14 @@ class SimulatorNode(SourceNode):
         seed: int = setting(0, "Draws the vehicle, the hall and the noise.", ge=0)
         fail: str = setting("", "SENSOR@SECONDS; several are separated by commas.")
         autopilot: Literal["", "px4", "ardupilot", "betaflight"] = setting("", "The autopilot to simulate.")
+        speed: float = setting(0.0, "What the controller was asked for, to judge a forest by.", ge=0)
         address: str = setting("", "Where that listens.")
 
     def __init__(self, name: str, values: Values) -> None:
         super().__init__(name, values)
         parameters = self.declare(self.Parameters)
         self._seed, self._failures = parameters.seed, Failures(parameters.fail.split(","))
-        setup = load_setup(**asdict(self.declare(Files)))
+        setup = load_setup(**asdict(self.declare(Files))).preferring("controller", speed=parameters.speed)
         self._simulator = Simulator(setup, parameters.seed, parameters.autopilot, parameters.address)
         topics = [*SENSOR_TOPICS, *INFO_TOPICS.values(), GROUND_TRUTH]
         if isinstance(autopilot := self._simulator.autopilot, TopicAutopilot):

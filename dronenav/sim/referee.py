@@ -20,7 +20,7 @@ MAX_TOUCHDOWN_SPEED, MAX_TOUCHDOWN_TILT = 1.5, math.radians(30)
 PATIENCE = 10.0
 """Seconds that it waits for the launch, and then for each gate or each metre towards the goal."""
 _PATIENCE_WITH_A_USER = 120.0
-_GOAL_RADIUS, _GOAL_RADIUS_PER_METRE, _MAX_GOAL_RADIUS = 0.7, 0.2, 5.0  # No sensor shows the start's yaw error.
+_GOAL_RADIUS, _GOAL_RADIUS_PER_METRE, _MAX_GOAL_RADIUS = 0.7, 0.08, 5.0
 _NOTHING, _GROUND, _GATE, _OBSTACLE, _WALL, _KEEP_OUT = range(6)
 _OBSTACLES = {_GROUND: "the ground", _GATE: "a gate", _OBSTACLE: "an obstacle", _WALL: "a wall or the ceiling", _KEEP_OUT: "a keep-out box"}
 

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from dronenav.assembly import Setup
+from dronenav.core.course import Task
 from dronenav.core.messages import SECOND, BodyRateCommand, CameraInfo, Message, Odometry, nanoseconds
 from dronenav.graph import GROUND_TRUTH, IMAGE_TOPICS, IMU, INFO_TOPICS
 from dronenav.sim import dynamics
@@ -31,6 +32,8 @@ class Simulator:
         vehicle_rng, world_rng, imu_rng, camera_rng, autopilot_rng, forest_rng = streams
         self.now = START_TIME
         self._quadrotor = dynamics.draw_quadrotors(vehicle, course.start, 1, vehicle_rng)[0]
+        if course.task is Task.GOAL:  # With no gate to show the start's heading, that heading is what defines the map.
+            self._quadrotor["rotation"] = course.start.pose.rotation
         start = dynamics.pose_of(self._quadrotor)
         obstacles, speed = obstacles_of(course, forest_rng), setup.parameters.get("controller", {}).get("speed", 0.0)
         self.referee = Referee(course, vehicle.radius, start.position, obstacles, speed)
