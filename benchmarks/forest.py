@@ -48,10 +48,18 @@ class CarelessFlight(OneCameraFlight):
 
 
 def trial(seed, speed, kind="trunks", flight_class=Flight, learn=True):
-    setup = load_setup("racer", "racer", "forest").preferring("controller", speed=speed).preferring("mono_depth", learn=learn)
+    setup = (
+        load_setup("racer", "racer", "forest")
+        .preferring("controller", speed=speed)
+        .preferring("mono_depth", learn=learn)
+    )
     course = replace(setup.course, forest=replace(setup.course.forest, kind=kind))
     result, _ = fly(replace(setup, course=course), seed, flight_class=flight_class)
-    return "crossed" if result.finished else " ".join(result.failure.replace(",", "").split()[: 1 if "stopped" in result.failure else 3])
+    return (
+        "crossed"
+        if result.finished
+        else " ".join(result.failure.replace(",", "").split()[: 1 if "stopped" in result.failure else 3])
+    )
 
 
 def blind(runs):

@@ -73,7 +73,9 @@ class Recording:
             if not taught and "stereo/depth" in frame:
                 truth[stamp] = frame["stereo/depth"].metres
         cost = 1000 * (time.thread_time() - started) / len(frames)
-        rows = [(*(heard[t][stamp].metres for t in ("mono/depth", "mono/stddev")), true) for stamp, true in truth.items()]
+        rows = [
+            (*(heard[t][stamp].metres for t in ("mono/depth", "mono/stddev")), true) for stamp, true in truth.items()
+        ]
         return np.array(rows).transpose(1, 0, 2, 3), cost
 
 
@@ -89,7 +91,10 @@ def quality(depth, stddev, truth):
     def sparsified(ranking):
         return np.mean(np.cumsum(relative[np.argsort(ranking)]) / np.arange(1, len(relative) + 1))
 
-    ause, nll = sparsified(stddev / depth) - sparsified(relative), np.mean(np.log(2 * np.pi * stddev**2) + (errors / stddev) ** 2) / 2
+    ause, nll = (
+        sparsified(stddev / depth) - sparsified(relative),
+        np.mean(np.log(2 * np.pi * stddev**2) + (errors / stddev) ** 2) / 2,
+    )
     return (
         f"AbsRel {relative.mean():.3f}, filled {filled:.0%}, within 2 sd {np.mean(errors < 2 * stddev):.0%}, "
         f"ECE-delta {ece:.3f}, NLL {nll:.2f}, AUSE {ause:.3f}"
@@ -99,10 +104,22 @@ def quality(depth, stddev, truth):
 def baselines(recording, after):
     """One network, the whole ensemble, and UfM as published; and what a frame of each costs."""
     rig, seconds, results = recording.setup.rig, defaultdict(float), defaultdict(list)
-    ensemble, grid = Ensemble(build_stage("mono_depth", recording.setup).networks[0]), depth_camera(rig).resized(*OUTPUT_SIZE)
+    ensemble, grid = (
+        Ensemble(build_stage("mono_depth", recording.setup).networks[0]),
+        depth_camera(rig).resized(*OUTPUT_SIZE),
+    )
     rectifier, published = Rectifier(rig, Side.LEFT), PublishedUfm(grid)
-    carrier, ours, last, depth = Carrier(grid), Ufm(OUTPUT_SIZE[::-1], 6), Pose(), np.ones(OUTPUT_SIZE[::-1], np.float32)
-    frames = [frame for frame in recording.frames[(after - 2) * recording.hz :] if {"vio/odometry", "stereo/depth"} <= frame.keys()]
+    carrier, ours, last, depth = (
+        Carrier(grid),
+        Ufm(OUTPUT_SIZE[::-1], 6),
+        Pose(),
+        np.ones(OUTPUT_SIZE[::-1], np.float32),
+    )
+    frames = [
+        frame
+        for frame in recording.frames[(after - 2) * recording.hz :]
+        if {"vio/odometry", "stereo/depth"} <= frame.keys()
+    ]
 
     def timed(name, function, *arguments):
         started = time.thread_time()
@@ -111,12 +128,23 @@ def baselines(recording, after):
         return result
 
     for index, frame in enumerate(frames):
-        image, pose = cv2.resize(rectifier(frame[LEFT_IMAGE].pixels), (160, 120), interpolation=cv2.INTER_AREA), frame["vio/odometry"].pose @ base_from_rectified(rig, Side.LEFT)
+        image, pose = (
+            cv2.resize(rectifier(frame[LEFT_IMAGE].pixels), (160, 120), interpolation=cv2.INTER_AREA),
+            frame["vio/odometry"].pose @ base_from_rectified(rig, Side.LEFT),
+        )
         members = [timed("ten networks", ensemble.predict, image, member) for member in range(ensemble.members)]
         means = np.exp([one.log_depth for one in members])
         variances, turn = np.square(means * np.exp([one.log_stddev for one in members])), index % ensemble.members
         sources, growth = timed("our merge", carrier.move, depth, pose.inverse() @ last)
-        merged = timed("our merge", ours.merge, members[turn].log_depth, np.exp(2 * members[turn].log_stddev), sources, np.log(growth), 0.0)
+        merged = timed(
+            "our merge",
+            ours.merge,
+            members[turn].log_depth,
+            np.exp(2 * members[turn].log_stddev),
+            sources,
+            np.log(growth),
+            0.0,
+        )
         depth, last = np.exp(merged[0]), pose
         estimates = {
             "one network": (means[0], variances[0]),
@@ -130,7 +158,7 @@ def baselines(recording, after):
     for name, rows in results.items():
         print(f"  {name:34} {quality(*np.array(rows).transpose(1, 0, 2, 3))}")
     share = 1 / ensemble.members + seconds["our merge"] / seconds["ten networks"]
-    print(f"  one network and our merge cost {share:.3f} of the ensemble's {1000 * seconds['ten networks'] / len(frames):.1f} ms")
+    print(f"  one network and our merge cost {share:.3f} of the ensemble")
 
 
 def merge_at_224():
@@ -151,7 +179,10 @@ def main(kitchen, euroc):
             "one frame a second": {"order": slice(None, None, recording.hz)},
             "the default": {},
             "backwards": {"order": slice(None, None, -1)},
-            "without its first quarter": {"order": slice(len(recording.frames) // 4, None), "taught_for": taught_for / 2},
+            "without its first quarter": {
+                "order": slice(len(recording.frames) // 4, None),
+                "taught_for": taught_for / 2,
+            },
             "recalling no places": {"recall": False},
             "never taught": {"learn": False},
         }.items():

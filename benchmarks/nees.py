@@ -39,7 +39,11 @@ def nees(pairs):
         pose = odom_from_world @ truth.pose
         for name, error, covariance in (
             ("position", pose.position - estimate.pose.position, estimate.pose_covariance[:3, :3]),
-            ("attitude", vector_from_rotation(pose.rotation @ estimate.pose.rotation.T), estimate.pose_covariance[3:, 3:]),
+            (
+                "attitude",
+                vector_from_rotation(pose.rotation @ estimate.pose.rotation.T),
+                estimate.pose_covariance[3:, 3:],
+            ),
             ("velocity", truth.velocity - estimate.velocity, estimate.twist_covariance[:3, :3]),
         ):
             scores[name].append(error @ np.linalg.solve(covariance, error))
@@ -81,9 +85,13 @@ def with_real_imu(folder, rng):
         rays, depths = np.c_[rng.uniform(-FIELD, FIELD, (count, 2)), np.ones(count)], rng.uniform(2, 8, count)
         points = np.vstack([points[fit], pose.apply(rays * depths[:, None])])
         slides, spread = np.vstack([slides[fit], np.zeros((count, 2))]), np.full(count, noise / BASELINE)
-        estimator.add_landmarks(rays + noise * rng.normal(size=rays.shape), rng.normal(1 / depths, spread), noise, spread)
+        estimator.add_landmarks(
+            rays + noise * rng.normal(size=rays.shape), rng.normal(1 / depths, spread), noise, spread
+        )
         if stamp > rows[0, 0] + SECOND:
-            pairs.append((odometry_of(estimator, imu, Pose()), Odometry(stamp, pose, row[8:11] @ pose.rotation, row[:3])))
+            pairs.append(
+                (odometry_of(estimator, imu, Pose()), Odometry(stamp, pose, row[8:11] @ pose.rotation, row[:3]))
+            )
     return nees(pairs)
 
 

@@ -29,7 +29,10 @@ class MisplacedGates(Flight):
         super().__init__(setup, seed, *arguments)
         shifts = np.random.default_rng(seed).normal(size=(len(setup.course.gates), 3))
         shifts *= 0.2 / np.linalg.norm(shifts, axis=1, keepdims=True)
-        gates = (replace(gate, position=tuple(gate.position + shift)) for gate, shift in zip(setup.course.gates, shifts, strict=True))
+        gates = (
+            replace(gate, position=tuple(gate.position + shift))
+            for gate, shift in zip(setup.course.gates, shifts, strict=True)
+        )
         self.simulator = Simulator(replace(setup, course=replace(setup.course, gates=tuple(gates))), seed)
 
 
@@ -51,7 +54,10 @@ def race(seed, trouble):
     for estimate in heard["odometry"][::4]:
         if np.linalg.norm((true := truth[estimate.stamp]).velocity) > 3:
             frame = min(gate_frames, key=lambda frame: np.linalg.norm(frame.apply(true.pose.position)))
-            offset, error = frame.apply(true.pose.position), frame.rotation @ (estimate.pose.position - true.pose.position)
+            offset, error = (
+                frame.apply(true.pose.position),
+                frame.rotation @ (estimate.pose.position - true.pose.position),
+            )
             rows.append([*error, -2 < offset[0] < 0 and np.abs(offset[1:]).max() < 1.5])
     return result, np.reshape(rows, (-1, 4))
 
@@ -63,10 +69,12 @@ def main(runs, seed, trouble, jobs):
             print(f"seed {seed + index}: {result}", flush=True)
             results, errors = [*results, result], [*errors, rows]
     times, errors = [result.race_s for result in results if result.finished], np.vstack(errors)
-    print(f"{len(times)} of {runs} finished, in a median of {np.median(times):.2f} s, from {min(times)} to {max(times)} s")
+    print(
+        f"{len(times)} of {runs} finished, in a median of {np.median(times):.2f} s, from {min(times)} to {max(times)} s"
+    )
     for label, rows in (("at speed", errors), ("in the 2 m before a gate", errors[errors[:, 3] > 0])):
         squares = np.square(rows[:, :3]).mean(axis=0)
-        print(f"position RMSE {label}: {squares.sum() ** 0.5:.3f} m, and {squares[1:].sum() ** 0.5:.3f} m in the gate's plane")
+        print(f"RMSE {label}: {squares.sum() ** 0.5:.3f} m; {squares[1:].sum() ** 0.5:.3f} m in the gate's plane")
 
 
 if __name__ == "__main__":

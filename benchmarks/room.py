@@ -69,7 +69,9 @@ class Drone:
                 self.runner.deliver(IMU, self.imu.sample(self.now, body))
         for side, renderer in reversed(self.renderers.items()):
             pose = dynamics.pose_of(body) @ self.rig.base_from_camera(side)
-            image = renderer.render(self.scene, pose, body["velocity"] @ pose.rotation, body["rates"] @ pose.rotation)[0]
+            image = renderer.render(self.scene, pose, body["velocity"] @ pose.rotation, body["rates"] @ pose.rotation)[
+                0
+            ]
             self.runner.deliver(IMAGE_TOPICS[side], Image(self.now, image))
         return image
 
@@ -117,7 +119,9 @@ def main(runs, jobs):
         running = [[pool.submit(run, *row, 1000 + index) for index in range(runs)] for row in rows]
         for (method, scheme), flights in zip(rows, running, strict=True):
             overrides, turns, rate = np.nanmean([flight.result() for flight in flights], axis=0)
-            print(f"{method:8} {scheme * (method != 'stereo'):16} {overrides:9.1f} {turns:7.1f} {rate:10.2f}", flush=True)
+            print(
+                f"{method:8} {scheme * (method != 'stereo'):16} {overrides:9.1f} {turns:7.1f} {rate:10.2f}", flush=True
+            )
 
 
 if __name__ == "__main__":

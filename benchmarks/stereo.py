@@ -49,7 +49,9 @@ def main(folder):
             found, cost = timed(matcher, *pair)
             errors = np.abs(found - true)[np.isfinite(true + found)]
             filled = len(errors) / np.isfinite(true).sum()
-            print(f"{width}x{height} {name}: fills {filled:.1%}, {np.mean(errors > 2):.1%} over 2 px off, {cost:.1f} ms")
+            print(
+                f"{width}x{height} {name}: fills {filled:.1%}, {np.mean(errors > 2):.1%} over 2 px off, {cost:.1f} ms"
+            )
 
     height, width = truth.shape
     lenses = [Camera(width, height, FOCAL, FOCAL, (width - 1) / 2 + shift, (height - 1) / 2) for shift in (0, OFFSET)]

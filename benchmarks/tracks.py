@@ -38,7 +38,10 @@ def main(folder, tracks, runs, seed, jobs):
             finished += len(times)
             ratios += [time / json.loads(limit.read_text())["race_s"] for time in times if limit.exists()]
             print(path.name, *(result.race_s or result.failure for result in results), sep="  ", flush=True)
-    print(f"{finished} of {tracks * runs} finished" + (f", in a median of {np.median(ratios):.3f} times the limit" if ratios else ""))
+    print(
+        f"{finished} of {tracks * runs} finished"
+        + (f", in a median of {np.median(ratios):.3f} times the limit" if ratios else "")
+    )
 
 
 if __name__ == "__main__":

@@ -77,7 +77,7 @@ class Stage:
     takes: tuple[str, ...] = ()
     """Keyword arguments of the class, from rig, vehicle and course."""
     networks: dict[str, str] = field(default_factory=dict)
-    """The kinds of network that the class takes and keeps as `networks`, each with the parameter that names its file."""
+    """The kinds that the class takes and keeps as `networks`, each with the parameter that names its file."""
     needs: tuple[str, ...] = ()
     """The topics without which the stage has nothing to say, or `autopilot`."""
     unless: str = ""
@@ -115,7 +115,7 @@ STAGES = {
         "dronenav.gates.detector:GateDetector",
         inputs=_CAMERAS,
         outputs=("gates/detections",),
-        takes=("rig",),
+        takes=("rig", "course"),
         networks={"gates": "model"},
         needs=(LEFT_IMAGE,),
     ),

@@ -37,7 +37,7 @@ class BlindFlight(BreakableFlight):
                 yield "vio/imu_bias", ImuBias(message.stamp, *self.simulator._imu._bias.reshape(2, 3))
                 yield (
                     "gates/detections",
-                    GateDetections(message.stamp, Side.LEFT, np.empty((0, 4, 2)), np.empty((0, 4))),
+                    GateDetections(message.stamp, Side.LEFT, np.empty((0, 4, 2)), np.empty(0), np.empty((0, 4))),
                 )
                 if self.depth:
                     yield "depth/image", Depth(message.stamp, np.full((120, 160), self.depth, np.float32))

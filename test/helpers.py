@@ -1,9 +1,13 @@
 from collections import defaultdict
 
 import numpy as np
+from evo.core import metrics, sync
+from evo.core.trajectory import PoseTrajectory3D
+from evo.tools.file_interface import read_tum_trajectory_file
 from hypothesis import strategies as st
 from rosbags.rosbag2 import Writer
 
+from dronenav.core.messages import SECOND
 from dronenav.core.pose_history import PoseHistory
 from dronenav.geometry.pose import Pose
 from dronenav.geometry.rotations import rotation_from_vector
@@ -53,3 +57,13 @@ def position_errors(estimates, truth):
 
 def rms(values):
     return np.sqrt(np.mean(np.square(values)))
+
+
+def ate(odometry, truth_file):
+    stamps = np.array([message.stamp for message in odometry]) / SECOND
+    estimate = PoseTrajectory3D(poses_se3=[message.pose.matrix for message in odometry], timestamps=stamps)
+    truth, estimate = sync.associate_trajectories(read_tum_trajectory_file(truth_file), estimate)
+    estimate.align(truth)
+    error = metrics.APE(metrics.PoseRelation.translation_part)
+    error.process_data((truth, estimate))
+    return error.get_statistic(metrics.StatisticsType.rmse)

@@ -1,5 +1,6 @@
 from dataclasses import fields
 
+import cv2
 import numpy as np
 import pytest
 from hypothesis import given
@@ -14,7 +15,7 @@ from dronenav.geometry.pose import Pose
 from dronenav.geometry.rotations import rotation_from_vector
 from dronenav.graph import LEFT_IMAGE, TOPICS
 from dronenav.ros import codecs, wire
-from dronenav.ros.images import grey_of, pixels_of
+from dronenav.ros.images import grey_of, metres_of, pixels_of
 from dronenav.ros.wire import MalformedMessageError
 
 STAMP = 1_403_636_584_763_555_584
@@ -31,8 +32,8 @@ EXAMPLES = {
         m.CameraInfo(STAMP, Camera(64, 48, 50.0, 51.0, 31.0, 23.0, "equidistant", (0.1, 0.2, 0.3, 0.4))),
         m.Depth(STAMP, METRES),
         m.DepthStddev(STAMP, METRES),
-        m.DepthStatus(STAMP, m.DepthSource.MONO, "why", 0.25),
-        m.GateDetections(STAMP, Side.RIGHT, CORNERS, np.array([[0.5, 0.75, 0, 1]])),
+        m.DepthStatus(STAMP, m.DepthSource.MONO, "why", 0.25, False),
+        m.GateDetections(STAMP, Side.RIGHT, CORNERS, np.array([0.75]), np.array([[0.5, 0.75, np.nan, 1]])),
         m.Odometry(STAMP, POSE, A, B, np.arange(36.0).reshape(6, 6), np.eye(6)),
         m.Landmarks(STAMP, np.array([A, B])),
         m.Transforms(STAMP, {("map", "odom"): POSE}),
@@ -41,6 +42,9 @@ EXAMPLES = {
         m.SupervisorStatus(STAMP, m.FlightState.TASK, "why", Task.GOAL, A),
         m.AutopilotStatus(STAMP, "px4", True, False, 0.25, 9.5, 15.5, True, "why"),
         m.Goal(STAMP, "map", A),
+        m.Waypoints(STAMP, "map", np.array([A, B])),
+        m.CameraClock(STAMP, STAMP - 7),
+        m.Diagnosis(STAMP, "vio", "lost", {"features": "3"}),
     ]
 }
 
@@ -110,3 +114,23 @@ def test_padding_byte_order_and_colour_order_are_honoured():
 def test_malformed_images_are_refused(arguments):
     with pytest.raises(MalformedMessageError):
         grey_of(image(*arguments))
+
+
+def compressed(format_name, header, pixels):
+    data = np.concatenate([np.frombuffer(header, np.uint8), cv2.imencode(".png", pixels)[1].ravel()])
+    return wire.make("sensor_msgs/CompressedImage", wire.header(0, ""), format_name, data)
+
+
+def test_depth_is_read_in_millimetres_in_metres_and_compressed():
+    expected, millimetres = [[1.25], [np.nan]], np.array([[1250], [0]], np.uint16)
+    quantised = np.array([0, 100.0, -20.0], "<f4").tobytes(), np.array([[60], [0]], np.uint16)
+    for message in (
+        image("16UC1", 1, 2, millimetres.astype(">u2").tobytes(), big_endian=True),
+        image("32FC1", 1, 4, np.array(expected, "<f4").tobytes()),
+        compressed("16UC1; compressedDepth png", bytes(12), millimetres),
+        compressed("png", b"", millimetres),
+        compressed("32FC1; compressedDepth", *quantised),
+    ):
+        assert_allclose(metres_of(message), expected, rtol=1e-6)
+    with pytest.raises(MalformedMessageError):
+        metres_of(image("mono8", 1, 1, [1, 2]))

@@ -1,17 +1,25 @@
 from collections import defaultdict
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
 from dronenav.assembly import build_stage
-from dronenav.core.messages import Depth, DepthSource, DepthStatus, DepthStddev, Image, Landmarks, Odometry
+from dronenav.core.errors import InputError
+from dronenav.core.lessons import Notebook, load_lessons, save_lessons
+from dronenav.core.messages import Depth, DepthSource, DepthStatus, DepthStddev, Image, Odometry
 from dronenav.core.rig import RigCamera, Side
+from dronenav.depth.carrying import Carrier
+from dronenav.depth.matching import Matcher
 from dronenav.depth.pinning import pinned
+from dronenav.depth.pssl import Corrections
+from dronenav.depth.published_pssl import TextonRegressor, collision_risk, threshold_for
 from dronenav.depth.rectification import base_from_rectified, depth_camera
-from dronenav.depth.ufm import COUNT, MEAN, VARIANCE, Ufm
+from dronenav.depth.ufm import PublishedUfm, Ufm
 from dronenav.geometry.camera import Camera
 from dronenav.geometry.pose import Pose
 from dronenav.geometry.rotations import rotation_from_vector, rotation_from_yaw
@@ -62,8 +70,9 @@ def run_depth(setup, walk, dead=None, after=90):
         for side, pixels in images.items():
             if side is not dead or index < after:
                 runner.deliver(IMAGE_TOPICS[side], Image((index + 1) * PERIOD, pixels))
-        runner.deliver("vio/odometry", Odometry((index + 1) * PERIOD, pose, STILL, STILL))
-        runner.deliver("vio/landmarks", Landmarks((index + 1) * PERIOD, np.empty((0, 3))))
+        if pose:
+            runner.deliver("vio/odometry", Odometry((index + 1) * PERIOD, pose, STILL, STILL))
+    heard["stages"] = runner.stages
     return heard
 
 
@@ -95,19 +104,131 @@ def test_mono_takes_over_with_what_stereo_taught_it(crooked_setup, walk, dead):
     assert covered > 0.85
 
 
-def test_cameras_that_see_different_things_are_a_stereo_failure(crooked_setup, walk):
+def spoilt(image, fault):
+    noise = np.random.default_rng(0).normal(0, 2, image.shape)
+    if fault == "covered":
+        return (cv2.GaussianBlur(image, (0, 0), 40) / 2 + np.linspace(0, 60, 640) + noise).clip(0, 255).astype(np.uint8)
+    return {"black": image * 0, "bent": np.roll(image, 3, axis=0), "elsewhere": image[::-1].copy()}[fault]
+
+
+@pytest.mark.parametrize("side", Side)
+@pytest.mark.parametrize("fault", ["black", "covered", "bent", "elsewhere"])
+def test_a_spoilt_camera_is_noticed_at_once_and_stereo_returns_after_a_probation(crooked_setup, walk, side, fault):
+    frames = [
+        (pose, images | {side: spoilt(images[side], fault)} if 12 <= index < 15 else images, truth)
+        for index, (pose, images, truth) in enumerate(walk[:32])
+    ]
+    statuses = run_depth(crooked_setup, frames)["depth/status"]
+    assert "".join(status.source.value[0] for status in statuses) == "s" * 12 + "m" * 18 + "ss"
+    if fault in ("black", "covered"):
+        assert f"the {side.value} camera" in statuses[13].reason
+
+
+def switched(setup, pattern, usable=True):
+    """In `pattern`, stereo works (s), says that it does not (f), or is silent (.)."""
+    switch, metres, heard = build_stage("depth_switch", setup), np.ones((2, 2), np.float32), []
+    for stamp, state in zip(range(PERIOD, 999 * PERIOD, PERIOD), pattern, strict=False):
+        images = Depth(stamp, metres), DepthStddev(stamp, metres)
+        stereo = {
+            "s": (*images, DepthStatus(stamp, DepthSource.STEREO, "")),
+            "f": [DepthStatus(stamp, DepthSource.NONE, "x")],
+        }
+        heard += [message for part in stereo.get(state, ()) for message in switch.on_stereo(part)]
+        mono = DepthStatus(stamp, DepthSource.MONO, "poor", usable=usable)
+        heard += [message for part in (*images, mono) for message in switch.on_mono(part)]
+    return [message for message in heard if isinstance(message, DepthStatus)]
+
+
+def test_the_switch_notices_silence_within_three_frames_and_loses_none(setup):
+    assert "".join(status.source.value[0] for status in switched(setup, "sss...")) == "sssmmm"
+    assert not any(status.usable for status in switched(setup, "...", usable=False))
+
+
+def test_the_switch_does_not_flap(setup):
+    sources = [status.source for status in switched(setup, ("s" * 20 + "f") * 12)]
+    assert len(sources) == 21 * 12
+    assert sum(a is not b for a, b in pairwise(sources)) == 3
+
+
+@pytest.mark.parametrize("motion", ["still", "turning", "lost"])
+def test_without_parallax_it_never_grows_surer(crooked_setup, walk, motion):
+    rig, rng = crooked_setup.rig, np.random.default_rng(0)
+    (pose, images, truth), camera, mount = walk[30], rig.cameras[Side.LEFT].camera, rig.base_from_camera(Side.LEFT)
+    frames = [(pose, {Side.LEFT: images[Side.LEFT]}, truth) for pose, images, truth in walk[:31]]
+    rays = camera.pixel_rays().reshape(-1, 3)
+    for index in range(24):
+        turn = Pose(rotation_from_vector(np.array([0, 0.04 * np.sin(index / 2) * (motion == "turning"), 0])))
+        pixels = camera.project(turn.apply(rays)).reshape(480, 640, 2).astype(np.float32)
+        image = cv2.remap(images[Side.LEFT], pixels, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)
+        image = cv2.add(image, rng.integers(3, size=image.shape, dtype=np.uint8))
+        frames.append((motion != "lost" and pose @ mount @ turn @ mount.inverse(), {Side.LEFT: image}, truth))
+    heard = run_depth(crooked_setup, frames)
+    doubts = [np.median(sd.metres / d.metres) for d, sd in zip(heard["mono/depth"], heard["mono/stddev"], strict=True)]
+    assert doubts[30] < 0.7 * doubts[0], "parallax must have taught it something to lose"
+    assert min(doubts[31:]) > 0.97 * doubts[30]
+
+
+def test_what_it_learned_is_saved_and_a_bad_file_is_kept(crooked_setup, setup, walk, tmp_path):
+    taught, path = run_depth(crooked_setup, walk[:20])["stages"]["mono_depth"], tmp_path / "learned.npz"
+    save_lessons(path, taught.learner, taught.lessons())
+    load_lessons(path, fresh := build_stage("mono_depth", crooked_setup))
+    assert np.abs(fresh._corrections.weights).max() > 0
+    assert_allclose(fresh._corrections.weights, taught._corrections.weights)
+    with pytest.raises(InputError, match="another camera"):
+        load_lessons(path, build_stage("mono_depth", setup))
+
+    whole, warnings = path.read_bytes(), []
+    for damaged in (b"", whole[:-30], whole[:999] + bytes(50) + whole[1049:]):
+        path.write_bytes(damaged)
+        Notebook(path, fresh, warnings.append).close()
+        assert "damaged" in warnings.pop()
+        assert path.read_bytes() == damaged
+    assert list(tmp_path.iterdir()) == [path]
+
+
+def test_a_long_flight_in_the_open_does_not_wash_out_a_close_obstacle():
+    corrections, ones = Corrections(members=1, features=2, memory=10), np.ones(50)
+    corrections.learn(0, np.array([ones, ones]), -ones, np.log(0.6) * ones, 0 * ones)
+    for _ in range(500):
+        corrections.learn(0, np.array([ones, 0 * ones]), 0 * ones, np.log(9) * ones, 0 * ones)
+    assert corrections.weights[0].sum() == pytest.approx(-1, abs=0.05)
+
+
+def test_the_matcher_beats_sgbm_on_a_real_pair(data):
+    left, right = (cv2.imread(str(data / "middlebury" / f"{side.value}.png"), 0) for side in Side)
+    (truth,) = np.load(data / "middlebury" / "disp.npz").values()
+    theirs = cv2.StereoSGBM.create(0, 64, 5, 200, 800, 1, 0, 10, 100, 2, cv2.StereoSGBM_MODE_SGBM_3WAY).compute(
+        left, right
+    )
+    ours, theirs = (
+        np.abs(d - truth)[np.isfinite(truth) & (d >= 0)] for d in (Matcher(500, 741, 64)(left, right), theirs / 16)
+    )
+    assert len(ours) > len(theirs)
+    assert np.mean(ours > 2) < np.mean(theirs > 2)
+
+
+def test_a_blank_patch_is_unknown_and_not_far(crooked_setup, walk):
     pose, images, truth = walk[0]
-    heard = run_depth(crooked_setup, [(pose, images | {Side.RIGHT: images[Side.RIGHT][::-1].copy()}, truth)])
-    assert heard["depth/status"][0].source is DepthSource.MONO
-    assert "agree by only" in heard["depth/status"][0].reason
+    images = {side: cv2.rectangle(image.copy(), (150, 100), (500, 380), 255, -1) for side, image in images.items()}
+    (depth,) = run_depth(crooked_setup, [(pose, images, truth)])["stereo/depth"]
+    assert np.isnan(depth.metres[45:75, 60:100]).all()
 
 
-def test_the_switch_notices_that_the_stereo_stage_is_gone(setup):
-    switch, metres, statuses = build_stage("depth_switch", setup), np.ones((2, 2), np.float32), []
-    for stamp in range(PERIOD, 10 * PERIOD, PERIOD):
-        for part in (Depth(stamp, metres), DepthStddev(stamp, metres), DepthStatus(stamp, DepthSource.MONO, "")):
-            statuses += [message for message in switch.on_mono(part) if isinstance(message, DepthStatus)]
-    assert {status.reason for status in statuses} == {"stereo_depth is silent"}
+def test_textons_tell_a_near_texture_from_a_far_one(walk):
+    image, rng = walk[0][1][Side.LEFT], np.random.default_rng(0)
+    views = {zoom: cv2.resize(image, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA) for zoom in (0.25, 2)}
+    regressor = TextonRegressor(list(views.values()), rng)
+    for zoom in [*views] * 8:
+        regressor.learn(regressor.describe(views[zoom]), zoom)
+    assert [regressor.estimate(regressor.describe(view)) for view in views.values()] == list(views)
+
+
+def test_misses_that_come_in_runs_ask_for_a_lower_threshold():
+    near, rising = np.ones(100, bool), np.arange(100.0)
+    assert collision_risk(rising % 2 == 0, near, 3) == 0
+    assert collision_risk(rising % 10 >= 5, near, 3) == pytest.approx(0.5 * 0.8**2)
+    shuffled = np.random.default_rng(0).permutation(rising)
+    assert threshold_for(rising, near, 5, 0.02) < 10 < threshold_for(shuffled, near, 5, 0.02)
 
 
 SMALL = Camera(40, 30, 40.0, 40.0, 19.5, 14.5)
@@ -117,21 +238,30 @@ def plane(value):
     return np.full((30, 40), value, np.float32)
 
 
-def test_ufm_gives_the_moments_of_the_mixture():
-    ufm, means, variances = Ufm(SMALL, memory=4), [2.0, 3.0, 7.0], [0.1, 0.5, 0.3]
+def test_published_ufm_gives_the_variance_of_the_mixture():
+    ufm, means, variances = PublishedUfm(SMALL), [2.0, 3.0, 7.0], [0.1, 0.5, 0.3]
     for mean, variance in zip(means, variances, strict=True):
-        mixture = ufm.merge(plane(mean), plane(variance), Pose())
-    assert_allclose(mixture[MEAN], np.mean(means), rtol=1e-5)
-    assert_allclose(mixture[VARIANCE], np.mean(variances) + np.var(means), rtol=1e-5)
+        depth, merged = ufm.merge(plane(mean), plane(variance), Pose())
+    assert_allclose(depth, means[-1])
+    assert_allclose(merged, np.mean(variances) + np.var(means), rtol=1e-5)
 
 
-def test_ufm_follows_points_as_the_camera_moves_and_forgets_without_a_pose():
-    ufm = Ufm(SMALL, memory=4)
-    ufm.merge(plane(5), plane(0.1), Pose())
-    mixture = ufm.merge(plane(6), plane(0.1), Pose(position=np.array([1.5, 0, -1])))
-    assert_allclose(mixture[:, 15, 12], [6, 0.1, 2], rtol=1e-5)
-    assert (mixture[COUNT, :, 28:] == 1).all()
-    assert (ufm.merge(plane(6), plane(0.1), None)[COUNT] == 1).all()
+def test_our_ufm_fuses_forgets_and_starts_anew_behind_an_occlusion():
+    ufm, in_place = Ufm((30, 40), memory=4), np.arange(1200, dtype=np.int32).reshape(30, 40)
+
+    def merge(value, sources=in_place):
+        return ufm.merge(plane(value), plane(0.04), sources, plane(0), 0.0)[0][0, 0]
+
+    assert [merge(1.0, in_place * 0 - 1), merge(1.2), merge(3.0)] == pytest.approx([1.0, 1.1, 3.0])
+    assert [merge(value) for value in [3.0] * 50 + [3.3] * 20][-1] == pytest.approx(3.3, abs=0.01)
+
+
+def test_points_are_carried_by_steps_far_smaller_than_a_pixel():
+    carrier, columns = Carrier(SMALL), np.indices((30, 40))[1]
+    for _ in range(50):
+        sources, growth = carrier.move(plane(4), Pose(position=np.array([0.01, 0, 0])))
+        columns = columns.take(sources)
+    assert (columns[15, 20], growth[15, 20]) == (15, 1)
 
 
 def test_landmarks_set_the_scale_and_those_out_of_view_do_not():

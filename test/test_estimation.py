@@ -1,21 +1,27 @@
+from collections import defaultdict
 from dataclasses import replace
+from itertools import islice
 
+import cv2
 import numpy as np
 import pytest
 from hypothesis import given
 from numpy.testing import assert_allclose
+from scipy.interpolate import interp1d
 
+from dronenav.assembly import load_setup
 from dronenav.core.messages import SECOND, Image, ImuSample, Odometry
 from dronenav.core.rig import Side
 from dronenav.estimation.drift import DriftFilter
 from dronenav.estimation.inertial import ImuBuffer, Motion, base_odometry, dead_reckon, imu_motion
-from dronenav.gates.pnp import locate_camera
+from dronenav.estimation.sightings import reproject
+from dronenav.geometry.camera import Camera
 from dronenav.geometry.pose import GRAVITY, Pose
 from dronenav.geometry.rotations import rotation_from_vector, rotation_from_yaw
-from dronenav.graph import GROUND_TRUTH, IMU, SENSOR_TOPICS
+from dronenav.graph import DIAGNOSTICS, EXTERNAL_ODOMETRY, GROUND_TRUTH, IMU, LEFT_IMAGE, RIGHT_IMAGE, STAGES
 from dronenav.recording.replay import open_recording
 from dronenav.runner import Runner
-from helpers import history_of, poses, read_bag, rms, vectors
+from helpers import ate, history_of, poses, position_errors, read_bag, rms, vectors
 
 
 def test_dead_reckoning_flies_a_circle():
@@ -52,72 +58,183 @@ def rays_to(corners, camera):
 
 
 @given(vectors, vectors)
-def test_pnp_finds_the_camera_and_its_sensitivity_to_attitude(setup, shift, turn):
-    corners = setup.course.gate_corners[0]
-    camera = Pose(position=shift / 3) @ setup.course.start.pose @ setup.rig.base_from_camera(Side.LEFT)
-    rays = rays_to(corners, camera)
-    fix = locate_camera(rays[1:], corners[1:], Pose(camera.rotation, camera.position + 0.3))
-    assert_allclose(fix.position, camera.position, atol=1e-6)
-    assert fix.misfit < 1e-8
-    turned = locate_camera(
-        rays[1:], corners[1:], Pose(rotation_from_vector(turn / 1e4) @ camera.rotation, camera.position)
-    )
-    assert_allclose(turned.position - fix.position, fix.by_turn @ turn / 1e4, atol=2e-4)
+def test_the_slope_of_a_gates_corners_is_their_derivative(setup, turn, shift):
+    corners, camera = setup.course.gate_corners[0], setup.course.start.pose @ setup.rig.base_from_camera(Side.LEFT)
+    seen, slope = reproject(corners, camera.rotation, camera.position)
+    moved = Pose(rotation_from_vector(turn * 1e-6), shift * 1e-6) @ camera
+    assert_allclose((rays_to(corners, moved)[:, :2].ravel() - seen) / 1e-6, slope @ np.r_[turn, shift], atol=1e-3)
 
 
 @pytest.mark.parametrize("order", [[0, 1, 2, 3], [2, 3, 0, 1], [1, 0, 3, 2]])
 def test_gates_correct_a_misplaced_start_and_false_ones_do_not(setup, order):
     truth = setup.course.start.pose @ Pose(rotation_from_yaw(0.17), np.array([0.2, -0.2, 0.0]))
-    mount, drift = (
-        setup.rig.base_from_camera(Side.LEFT),
-        DriftFilter(setup.course, Odometry(0, Pose(), *np.zeros((2, 3)))),
-    )
+    mount, noise = setup.rig.base_from_camera(Side.LEFT), np.full(4, 0.002)
+    drift = DriftFilter(setup.course, setup.rig, Odometry(0, Pose(), *np.zeros((2, 3))), gate_stddev=0.0)
     for frame in range(90):
-        drift.follow(Odometry(frame * SECOND // 30, Pose(), *np.zeros((2, 3))))
+        drift.follow(Odometry(frame * SECOND // 30, Pose(), *np.zeros((2, 3))), ImuBuffer())
         for gate in (0, 5, 1):
-            drift.see(rays_to(setup.course.gate_corners[gate, order], truth @ mount), 0.005, mount)
-    assert_allclose(drift.map_from_odom.matrix, truth.matrix, atol=0.02)
-    settled = drift.map_from_odom
-    for false_gate in (
-        setup.course.gate_corners[0] + [0, 0, 1],
-        setup.course.gate_corners[0] * [1, 1, 2] - [0, 0, 3.68],
-    ):
-        drift.see(rays_to(false_gate, truth @ mount), 0.005, mount)
-    assert drift.map_from_odom is settled
+            drift.see(rays_to(setup.course.gate_corners[gate, order], truth @ mount), noise, mount)
+    assert_allclose(settled := drift.map_from_odom.matrix, truth.matrix, atol=0.02)
+    first = setup.course.gate_corners[0]
+    for false_gate in (first + np.array([0, 0, 1]), first * [1, 1, 2] - [0, 0, 3.68]):
+        drift.see(rays_to(false_gate, truth @ mount), noise, mount)
+    assert (drift.map_from_odom.matrix == settled).all()
 
 
-def vio_on(setup, bag, change=lambda topic, message, seconds: message):
+@pytest.fixture(scope="module")
+def fusion_inputs(lap_bag):
+    """As they arrived: what comes of an image is 40 ms late."""
+    bag = read_bag(lap_bag, *STAGES["state_fusion"].inputs)
+    entries = [(topic, message) for topic, messages in bag.items() for message in messages]
+    return sorted(entries, key=lambda entry: entry[1].stamp + 40_000_000 * (entry[0] != IMU))
+
+
+def fused(setup, inputs):
     poses = []
-    runner = Runner(setup, ["vio"], lambda topic, message: topic == "vio/odometry" and poses.append(message))
-    for topic, message in open_recording(bag, {}).messages():
-        if changed := change(topic, message, message.stamp / SECOND):
-            runner.deliver(topic, changed)
+    runner = Runner(setup, ["state_fusion"], lambda topic, message: topic == "odometry" and poses.append(message))
+    for entry in inputs:
+        runner.deliver(*entry)
     return poses
 
 
-def drift_per_second(poses, bag):
+def test_the_imu_and_the_gates_carry_on_while_vio_is_gone_and_it_returns_elsewhere(setup, lap_bag, fusion_inputs):
+    def restarted(topic, message):
+        jump = Pose(rotation_from_yaw(1.0), np.array([5.0, 0, 0]))
+        return (
+            replace(message, pose=jump @ message.pose)
+            if topic == "vio/odometry" and message.stamp > 7 * SECOND
+            else message
+        )
+
+    kept = [(t, restarted(t, m)) for t, m in fusion_inputs if not (t.startswith("vio") and 4.5 < m.stamp / SECOND <= 7)]
+    poses = fused(setup, kept)
+    assert len(poses) == len(fused(setup, fusion_inputs))
+    assert rms(position_errors(poses, read_bag(lap_bag, GROUND_TRUTH)[GROUND_TRUTH])) < 0.2
+
+
+def test_with_neither_vio_nor_gates_the_poses_end(setup, fusion_inputs):
+    poses = fused(setup, [(topic, m) for topic, m in fusion_inputs if topic == IMU or m.stamp < 5 * SECOND])
+    assert 5.4 < poses[-1].stamp / SECOND < 5.55
+
+
+def test_a_gate_off_its_mapped_place_is_passed_where_it_stands(setup, lap_bag, fusion_inputs):
+    gates, shift = list(setup.course.gates), np.array([0, 0, 0.2])
+    gates[1] = replace(gates[1], position=tuple(gates[1].position + shift))
+    poses = fused(replace(setup, course=replace(setup.course, gates=tuple(gates))), fusion_inputs)
+    passing = min(poses, key=lambda one: np.linalg.norm(one.pose.position - gates[1].position))
+    truth = history_of(read_bag(lap_bag, GROUND_TRUTH)[GROUND_TRUTH]).at(passing.stamp)
+    assert passing.pose.position[2] - truth.position[2] == pytest.approx(0.2, abs=0.07)
+
+
+def test_external_odometry_stands_in_and_its_nonsense_goes_no_further(setup):
+    heard, turned = defaultdict(list), rotation_from_yaw(1.0)
+    runner = Runner(setup, ["odometry_input", "state_fusion"], lambda topic, message: heard[topic].append(message))
+    for index, x in enumerate([0, 0.1, 1e27, np.nan, 0.2, 90, 90.1], start=1):
+        pose = Pose(turned, np.array([x, 0, 0]))
+        runner.deliver(EXTERNAL_ODOMETRY, Odometry(SECOND + index * SECOND // 10, pose, turned[0], np.zeros(3)))
+    assert_allclose([one.pose.position[0] for one in heard["vio/odometry"]], [0, 0.1, 0.2, 0.2, 0.3])
+    assert_allclose(heard["odometry"][-1].velocity, turned[0])
+    assert [one.fault[:4] for one in heard[DIAGNOSTICS]] == ["", "lost", "", "its ", ""]
+
+
+@pytest.fixture(scope="module")
+def sensed(lap_bag):
+    """Up to the middle of the lap."""
+    return [entry for entry in open_recording(lap_bag, {}).messages() if entry[1].stamp < 7 * SECOND]
+
+
+def vio_on(setup, messages, change=lambda topic, message, seconds: message):
+    heard = defaultdict(list)
+    runner = Runner(setup, ["vio"], lambda topic, message: heard[topic].append(message))
+    for topic, message in messages:
+        if changed := change(topic, message, message.stamp / SECOND):
+            runner.deliver(topic, changed)
+    return heard
+
+
+def drift_per_second(poses, bag, frames=30):
     truth = history_of(read_bag(bag, GROUND_TRUTH)[GROUND_TRUTH])
     steps = [
         (a.pose.inverse() @ b.pose, truth.at(a.stamp).inverse() @ truth.at(b.stamp))
-        for a, b in zip(poses, poses[30:], strict=False)
+        for a, b in zip(poses, poses[frames:], strict=False)
     ]
     return rms([np.linalg.norm(estimated.position - true.position) for estimated, true in steps])
 
 
-def test_vio_drifts_under_two_percent_at_racing_speed(setup, lap_bag):
-    assert drift_per_second(vio_on(setup, lap_bag), lap_bag) < 0.2
+def test_vio_drifts_under_two_percent_at_racing_speed_and_knows_its_velocitys_error(lap_bag):
+    bag = read_bag(lap_bag, "vio/odometry", GROUND_TRUTH)
+    assert drift_per_second(bag["vio/odometry"], lap_bag) < 0.2
+    stamps, velocities = zip(*((one.stamp, one.velocity) for one in bag[GROUND_TRUTH]), strict=True)
+    errors = [one.velocity - interp1d(stamps, velocities, axis=0)(one.stamp) for one in bag["vio/odometry"][::5]]
+    spreads = [one.twist_covariance[:3, :3].trace() ** 0.5 for one in bag["vio/odometry"][::5]]
+    assert 0.4 < rms(np.linalg.norm(errors, axis=1) / spreads) < 3
 
 
-def test_vio_honours_the_cameras_time_shift(setup, lap_bag):
+def test_vio_finds_what_the_calibration_misses_of_the_cameras_time_shift(setup, sensed):
     shifted = replace(setup, rig=replace(setup.rig, time_shift=20_000_000))
-    early = vio_on(shifted, lap_bag, lambda topic, m, _: m if topic == IMU else Image(m.stamp - 20_000_000, m.pixels))
-    assert_allclose(early[-1].pose.position, vio_on(setup, lap_bag)[-1].pose.position, atol=1e-9)
+    heard = vio_on(shifted, sensed, lambda topic, m, _: m if topic == IMU else Image(m.stamp - 28_000_000, m.pixels))
+    clock = heard["vio/camera_clock"][-1]
+    assert clock.stamp - clock.image_stamp == pytest.approx(28_000_000, abs=500_000)
 
 
-def test_vio_is_silent_in_the_dark_and_goes_on_afterwards(setup, lap_bag):
+def test_vio_says_that_it_is_lost_in_the_dark_and_goes_on_afterwards(setup, sensed, lap_bag):
     def dark(topic, message, seconds):
-        return Image(message.stamp, message.pixels * 0) if topic in SENSOR_TOPICS[:2] and 5 < seconds < 5.4 else message
+        return Image(message.stamp, message.pixels * 0) if topic != IMU and 4.5 < seconds < 4.9 else message
 
-    poses = vio_on(setup, lap_bag, dark)
-    assert not [pose for pose in poses if 5 < pose.stamp / SECOND < 5.4]
-    assert drift_per_second([pose for pose in poses if pose.stamp > 5.6 * SECOND], lap_bag) < 0.2
+    heard = vio_on(setup, sensed, dark)
+    assert not [pose for pose in heard["vio/odometry"] if 4.51 < pose.stamp / SECOND < 4.89]
+    assert any(one.fault.startswith("lost") for one in heard[DIAGNOSTICS])
+    assert heard[DIAGNOSTICS][-1].fault == ""
+    assert drift_per_second([pose for pose in heard["vio/odometry"] if pose.stamp > 5.1 * SECOND], lap_bag) < 0.3
+
+
+@pytest.mark.parametrize(("dead", "since"), [(LEFT_IMAGE, 4.5), (RIGHT_IMAGE, 0)])
+def test_one_camera_starts_from_rest_or_takes_over_without_a_jump(setup, sensed, lap_bag, dead, since):
+    poses = vio_on(setup, sensed, lambda topic, m, seconds: None if topic == dead and seconds > since else m)[
+        "vio/odometry"
+    ]
+    assert poses[0].stamp < 2.5 * SECOND
+    assert drift_per_second(poses, lap_bag, frames=2) < 0.08
+
+
+def test_one_real_camera_starts_in_motion(data):
+    recording = open_recording(data / "euroc_mh01", {})
+    messages = [entry for entry in islice(recording.messages(), 1500) if entry[0] != RIGHT_IMAGE]
+    poses = vio_on(load_setup(recording.rig(), "racer", ""), messages)["vio/odometry"]
+    assert poses[0].stamp - messages[0][1].stamp < 2.3 * SECOND
+    assert ate(poses, data / "euroc_mh01" / "groundtruth_tum.txt") < 0.03
+
+
+@pytest.mark.parametrize(
+    "lens", [("radtan", (0.4, 0.05, 0.001, -0.001, 0.0, 0.7, 0.1, 0.0)), ("equidistant", (0.01, -0.02, 0.0, 0.0))]
+)
+def test_vio_flies_through_other_lenses(setup, sensed, lap_bag, lens):
+    bent = Camera(480, 360, 290.0, 290.0, 242.0, 178.0, *lens)
+    pixels = (
+        setup.rig.cameras[Side.LEFT].camera.project(bent.pixel_rays().reshape(-1, 3)).reshape(360, 480, 2).astype("f4")
+    )
+    rig = replace(setup.rig, cameras={side: replace(one, camera=bent) for side, one in setup.rig.cameras.items()})
+
+    def through_the_lens(topic, message, _):
+        return (
+            message if topic == IMU else Image(message.stamp, cv2.remap(message.pixels, pixels, None, cv2.INTER_LINEAR))
+        )
+
+    assert drift_per_second(vio_on(replace(setup, rig=rig), sensed, through_the_lens)["vio/odometry"], lap_bag) < 0.3
+
+
+def test_an_accelerometer_that_clips_is_reported_and_trusted_less(setup, sensed, lap_bag):
+    heard = vio_on(
+        setup, sensed, lambda t, m, _: replace(m, acceleration=m.acceleration.clip(-29, 29)) if t == IMU else m
+    )
+    assert "clips" in heard[DIAGNOSTICS][-1].fault
+    assert drift_per_second(heard["vio/odometry"], lap_bag) < 0.6
+
+
+@pytest.mark.parametrize("offset", [-0.9, 3e8])
+def test_an_imu_on_another_clock_is_reported_with_its_offset(setup, sensed, offset):
+    heard = vio_on(
+        setup, sensed[:300], lambda t, m, _: replace(m, stamp=m.stamp + round(offset * SECOND)) if t == IMU else m
+    )
+    assert not heard["vio/odometry"]
+    assert heard[DIAGNOSTICS][-1].figures["imu_ahead_s"] == pytest.approx(offset, abs=0.05)

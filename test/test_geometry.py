@@ -6,7 +6,14 @@ from numpy.testing import assert_allclose
 from scipy.spatial.transform import Rotation
 
 from dronenav.geometry.camera import Camera
-from dronenav.geometry.rotations import rotation_between, rotation_from_vector, skew
+from dronenav.geometry.rotations import (
+    quaternion_from_rotation,
+    rotation_between,
+    rotation_from_quaternion,
+    rotation_from_vector,
+    skew,
+    vector_from_rotation,
+)
 from helpers import poses, vectors
 
 LENSES = [
@@ -54,3 +61,11 @@ def test_cameras_project_as_opencv_does_and_back(model, distortion):
 def test_a_resized_camera_keeps_the_image_edges():
     camera = Camera(640, 480, 200.0, 210.0, 300.0, 250.0)
     assert_allclose(camera.resized(160, 120).rays([[-0.5, 119.5]]), camera.rays([[-0.5, 479.5]]))
+
+
+@given(vectors)
+def test_quaternions_and_rotation_vectors_agree_with_scipy(vector):
+    theirs = Rotation.from_rotvec(vector)
+    assert_allclose(vector_from_rotation(theirs.as_matrix()), theirs.as_rotvec(), atol=1e-9)
+    assert_allclose(rotation_from_quaternion(-1.1 * theirs.as_quat()), theirs.as_matrix(), atol=1e-9)
+    assert abs(quaternion_from_rotation(theirs.as_matrix()) @ theirs.as_quat()) > 1 - 1e-12

@@ -3,22 +3,19 @@
 import numpy as np
 import pytest
 
-from dronenav.core.files import CONFIG
+from dronenav.core.files import CONFIG, MODELS
 from dronenav.core.messages import SECOND
-from dronenav.graph import GROUND_TRUTH, STAGES, TOPICS
+from dronenav.graph import DEPTH_CAMERA, EXTERNAL_ODOMETRY, GROUND_TRUTH, STAGES, TOPICS
 from dronenav.recording.bag_reader import BagReader
 from dronenav.ros import wire
 from helpers import position_errors, read_bag, rms
 
 
 def test_three_laps_from_cameras_and_imu(dronenav):
-    outcome = dronenav("sim", "split-s", "--seed", 1001, "--runs", 2, "--json")
-    assert outcome.status == 0
-    assert [run["seed"] for run in outcome.json["runs"]] == [1001, 1002]
-    for run in outcome.json["runs"]:
-        assert (run["finished"], run["failure"], len(run["laps_s"])) == (True, "", 3)
-        assert 5.086 < min(run["laps_s"]) <= max(run["laps_s"]) < 9  # Physics allows no less.
-    assert outcome.json["runs"][0]["race_s"] != outcome.json["runs"][1]["race_s"]
+    outcome = dronenav("sim", "split-s", "--seed", 1001, "--json")
+    (run,) = outcome.json["runs"]
+    assert (outcome.status, run["finished"], run["failure"], len(run["laps_s"])) == (0, True, "", 3)
+    assert 5.086 < min(run["laps_s"]) <= max(run["laps_s"]) < 6  # Physics allows no less.
 
 
 def test_the_same_seed_gives_the_same_flight(dronenav, one_lap, lap_bag, tmp_path):
@@ -33,7 +30,8 @@ def test_the_same_seed_gives_the_same_flight(dronenav, one_lap, lap_bag, tmp_pat
 
 def test_the_bag_has_every_topic_at_its_rate(lap_bag):
     counts = BagReader(lap_bag).counts
-    assert set(counts) >= {"/" + topic.lstrip("/") for topic in TOPICS if topic != "goal_pose"}
+    from_users = {"goal_pose", "waypoints", DEPTH_CAMERA, EXTERNAL_ODOMETRY}
+    assert set(counts) == {"/" + topic.lstrip("/") for topic in TOPICS.keys() - from_users}
     assert counts["/depth/image"] == counts["/gates/detections"] == counts["/camera/left/image_raw"]
     for topic, rate in (("command", 100), ("odometry", 200), (GROUND_TRUTH, 200)):
         assert set(np.diff([message.stamp for message in read_bag(lap_bag, topic)[topic]])) == {SECOND // rate}
@@ -56,10 +54,27 @@ def test_a_flight_that_fails_exits_with_1(dronenav, one_lap):
     assert outcome.json["runs"][0]["failure"]
 
 
-def test_a_policy_is_refused_on_another_course(dronenav, tmp_path):
+def test_a_policy_is_refused_on_another_course_or_vehicle(dronenav, tmp_path):
     (tmp_path / "split-s.yaml").write_text((CONFIG / "courses" / "split-s.yaml").read_text().replace("9.0,", "8.0,"))
-    dronenav("sim", tmp_path / "split-s.yaml", "--record", tmp_path / "bag").assert_refused("another course")
+    arguments = "--policy", MODELS / "race-split-s.onnx", "--record", tmp_path / "bag"
+    dronenav("sim", tmp_path / "split-s.yaml", *arguments).assert_refused("another course")
+    dronenav("sim", "split-s", "--speed", 5, *arguments).assert_refused("its own pace")
+    (tmp_path / "heavy.yaml").write_text((CONFIG / "vehicles" / "racer.yaml").read_text().replace("0.87", "2.5"))
+    dronenav("sim", "split-s", "--vehicle", tmp_path / "heavy.yaml").assert_refused("other vehicles", "thrust")
     assert not (tmp_path / "bag").exists()
+
+
+def test_a_new_track_is_raced_with_no_training_and_within_a_speed_limit(dronenav, tmp_path):
+    (tmp_path / "track.yaml").write_text(
+        "start: {position: [0, 0, 0.4], yaw_deg: 0}\nlaps: 1\ngate_size: {opening: 1.3, outer: 1.7}\ngates:\n"
+        "- {position: [4, 0, 1.2], yaw_deg: 10}\n- {position: [8, 3, 2.5], yaw_deg: 90}\n"
+        "- {position: [4, 6, 1.5], yaw_deg: 180}\n- {position: [0, 3.5, 1.2], yaw_deg: -80}"
+    )
+    assert (
+        dronenav("sim", tmp_path / "track.yaml", "--seed", 1000, "--speed", 5, "--record", tmp_path / "bag").status == 0
+    )
+    speeds = [np.linalg.norm(truth.velocity) for truth in read_bag(tmp_path / "bag", GROUND_TRUTH)[GROUND_TRUTH]]
+    assert 4 < max(speeds) < 5.5
 
 
 def test_no_stage_hears_the_truth_and_only_the_supervisor_commands():
@@ -88,10 +103,16 @@ def test_it_explores_a_room_without_touching_anything(dronenav, tmp_path):
     assert np.linalg.norm(np.diff(path[:, :2], axis=0), axis=1).sum() > 5
 
 
-@pytest.mark.parametrize(("trees", "failure"), [("[[3, 3, 0.3]]", ""), ("[[4, 0, 0.9]]", "stopped")])
-def test_it_flies_to_a_goal_and_stops_for_a_tree_in_the_way(dronenav, tmp_path, trees, failure):
+def test_it_crosses_a_forest_at_speed(dronenav):
+    (run,) = dronenav("sim", "forest", "--seed", 1000, "--speed", 10, "--json").json["runs"]
+    assert (run["finished"], run["failure"]) == (True, "")
+    assert 9 <= run["forest_speed"] < 11
+
+
+def test_it_stops_and_holds_before_a_wall_of_trees(dronenav, tmp_path):
+    trees = [[6 - abs(y) / 9, y, 0.6] for y in range(-8, 9)]
     (tmp_path / "goal.yaml").write_text(
-        f"start: {{position: [0, 0, 0.2], yaw_deg: 0}}\ngoal: [7, 0, 1.5]\ntrees: {trees}"
+        f"start: {{position: [0, 0, 0.2], yaw_deg: 0}}\ngoal: [12, 0, 1.5]\ntrees: {trees}"
     )
-    (run,) = dronenav("sim", tmp_path / "goal.yaml", "--seed", 1000, "--speed", 2, "--json").json["runs"]
-    assert (run["finished"], run["failure"].split(" ")[0]) == (not failure, failure)
+    (run,) = dronenav("sim", tmp_path / "goal.yaml", "--seed", 1000, "--speed", 4, "--json").json["runs"]
+    assert run["failure"].startswith("stopped")

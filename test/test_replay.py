@@ -1,26 +1,13 @@
 import numpy as np
 import pytest
-from evo.core import metrics, sync
-from evo.core.trajectory import PoseTrajectory3D
-from evo.tools.file_interface import read_tum_trajectory_file
 from numpy.testing import assert_allclose
 
 from dronenav.core.messages import SECOND, DepthSource, FlightState
-from dronenav.graph import GROUND_TRUTH, IMU, LEFT_IMAGE, RIGHT_IMAGE
+from dronenav.graph import DEPTH_CAMERA, IMU, LEFT_IMAGE, RIGHT_IMAGE
 from dronenav.recording.replay import open_recording
-from helpers import as_ros, position_errors, read_bag, rms, write_bag
+from helpers import as_ros, ate, position_errors, read_bag, write_bag
 
 OUTPUTS = ("odometry", "vio/odometry", "command", "supervisor/status", "depth/image", "depth/stddev", "depth/status")
-
-
-def ate(odometry, truth_file):
-    stamps = np.array([message.stamp for message in odometry]) / SECOND
-    estimate = PoseTrajectory3D(poses_se3=[message.pose.matrix for message in odometry], timestamps=stamps)
-    truth, estimate = sync.associate_trajectories(read_tum_trajectory_file(truth_file), estimate)
-    estimate.align(truth)
-    error = metrics.APE(metrics.PoseRelation.translation_part)
-    error.process_data((truth, estimate))
-    return error.get_statistic(metrics.StatisticsType.rmse)
 
 
 @pytest.fixture(scope="module")
@@ -37,10 +24,10 @@ def replayed(euroc, tmp_path_factory):
     return read_bag(bag, *OUTPUTS)
 
 
-def test_poses_on_a_real_recording_are_within_3_cm(euroc, replayed):
+def test_poses_on_a_real_recording_are_within_a_centimetre(euroc, replayed):
     for topic in ("odometry", "vio/odometry"):
         assert replayed[topic][-1].stamp - replayed[topic][0].stamp > 18 * SECOND
-        assert ate(replayed[topic], euroc / "groundtruth_tum.txt") < 0.03
+        assert ate(replayed[topic], euroc / "groundtruth_tum.txt") < 0.01
 
 
 def test_each_real_frame_has_depth_and_its_deviation(replayed):
@@ -65,8 +52,8 @@ def test_depth_and_poses_go_on_when_a_real_camera_fails(dronenav, euroc, replaye
     assert [status.source for status in bag["depth/status"]] == [DepthSource.STEREO] * 200 + [DepthSource.MONO] * 200
     assert "right camera" in bag["depth/status"][-1].reason
     mono, stereo = (np.array([depth.metres for depth in run["depth/image"][200:]]) for run in (bag, replayed))
-    assert np.nanmedian(np.abs(mono - stereo) / stereo) < 0.25
-    assert ate(bag["odometry"], euroc / "groundtruth_tum.txt") < 0.03
+    assert np.nanmedian(np.abs(mono - stereo) / stereo) < 0.1
+    assert ate(bag["odometry"], euroc / "groundtruth_tum.txt") < 0.01
 
 
 def test_the_same_clip_as_a_bag_gives_the_same_result(dronenav, euroc, replayed, tmp_path):
@@ -89,11 +76,14 @@ def test_a_bag_from_ros_itself_with_no_camera_is_refused(dronenav, data):
         dronenav("replay", data / "ros_bags" / name).assert_refused("no camera")
 
 
-def test_a_recorded_flight_replays_with_the_calibration_that_it_carries(dronenav, lap_bag, one_lap, tmp_path):
+def test_a_recorded_flight_replays_to_the_same_poses_with_the_calibration_that_it_carries(
+    dronenav, lap_bag, one_lap, tmp_path
+):
     outcome = dronenav("replay", lap_bag, "--course", one_lap, "--out", tmp_path / "out", "--json")
     assert outcome.json["skipped"] == []
     estimates = read_bag(tmp_path / "out", "odometry")["odometry"]
-    assert rms(position_errors(estimates, read_bag(lap_bag, GROUND_TRUTH)[GROUND_TRUTH])) < 0.15
+    assert len(estimates) > 1000
+    assert position_errors(estimates, read_bag(lap_bag, "odometry")["odometry"]).max() < 0.005
 
 
 def test_one_camera_alone_gives_depth_and_a_malformed_frame_is_counted(dronenav, lap_bag, tmp_path):
@@ -113,3 +103,22 @@ def test_ambiguous_topics_are_listed_and_can_be_chosen(dronenav, lap_bag, tmp_pa
     assert dronenav("replay", bag, "--calibration", "racer", "--left", "rear", "--json").json["inputs"] == {
         LEFT_IMAGE: "/rear"
     }
+
+
+def test_mono_goes_on_when_a_real_depth_camera_fails(dronenav, data, tmp_path):
+    kitchen, learned = data / "kitchen", tmp_path / "learned.npz"
+    assert (
+        dronenav("replay", kitchen, "--fail", "depth@20", "--learned", learned, "--out", tmp_path / "out").status == 0
+    )
+    bag = read_bag(tmp_path / "out", "odometry", *OUTPUTS[-3:])
+    assert [status.source for status in bag["depth/status"]] == [DepthSource.CAMERA] * 600 + [DepthSource.MONO] * 400
+    assert len(bag["odometry"]) == 1000
+    truth = np.array([m.metres[::2, ::2] for t, m in open_recording(kitchen, {}).messages() if t == DEPTH_CAMERA][600:])
+    depth, stddev = (np.array([m.metres for m in bag[topic][600:]])[truth > 0] for topic in OUTPUTS[-3:-1])
+    errors = np.abs(depth - truth[truth > 0])
+    assert np.mean(errors / truth[truth > 0]) < 0.13
+    assert 0.88 < np.mean(errors < 2 * stddev) < 0.99
+
+    before = learned.read_bytes()
+    dronenav("sim", "room", "--learned", learned).assert_refused("another camera")
+    assert learned.read_bytes() == before

@@ -5,11 +5,12 @@ import signal
 import subprocess
 import sys
 
+import numpy as np
 import psutil
 import pytest
 
 from dronenav.core.messages import FlightState
-from dronenav.graph import GROUND_TRUTH, LEFT_IMAGE, STAGES
+from dronenav.graph import GROUND_TRUTH, LEFT_IMAGE, SENSOR_TOPICS, runnable_stages
 from dronenav.recording.bag_reader import BagReader
 from helpers import position_errors, read_bag, rms
 from ros_helpers import PATIENCE, call, collect, launched, probe_node, process_of, spin_until
@@ -26,7 +27,7 @@ def test_a_lap_on_the_graph_with_a_process_for_each_stage(one_lap, tmp_path):
     arguments = f"course:={one_lap}", "seed:=1005", f"record:={tmp_path / 'bag'}", "namespace:=red", "imu:=/bmi088/data"
     with launched("sim", *arguments) as launch, probe_node("red") as probe:
         diagnostics, tf = collect(probe, DiagnosticArray, "/diagnostics"), collect(probe, TFMessage, "/tf")
-        stages = STAGES.keys() - {"link"}
+        stages = runnable_stages(SENSOR_TOPICS)
         nodes = {f"/red/{name}" for name in stages}
         spin_until(probe, lambda: tf and {array.status[0].name for array in diagnostics} >= nodes)
         assert len({process_of(launch, name).pid for name in stages}) == len(stages)
@@ -79,6 +80,7 @@ def test_the_clock_waits_for_a_slow_stage_and_ctrl_c_ends_it_all(tmp_path):
 
 def test_the_replay_launch_plays_a_bag_through_the_nodes(lap_bag, tmp_path):
     arguments = f"input:={lap_bag}", "calibration:=racer", "fail:=right-camera@5", f"record:={tmp_path / 'bag'}"
+    arguments += (f"learned:={tmp_path / 'lessons'}",)
     with launched("replay", *arguments) as launch:
         output = launch.communicate(timeout=PATIENCE)[0]
     assert launch.returncode == 0, output
@@ -86,6 +88,7 @@ def test_the_replay_launch_plays_a_bag_through_the_nodes(lap_bag, tmp_path):
     assert len(bag["depth/status"]) == BagReader(lap_bag).counts["/" + LEFT_IMAGE]
     assert "right camera" in bag["depth/status"][-1].reason
     assert len(bag["vio/odometry"]) > 200
+    assert [np.load(file)["record"][2] > 100 for file in (tmp_path / "lessons").iterdir()] == [True]
     # The clock runs on a little after the recording, and the supervisor then rightly misses its IMU.
     while_playing = [status for status in bag["supervisor/status"] if status.stamp <= bag["vio/odometry"][-1].stamp]
     assert while_playing[-1].state is FlightState.HOLDING

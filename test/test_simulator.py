@@ -1,6 +1,7 @@
 """The simulator is held to physics, and to the conditions that docs/simulator.md states."""
 
 from collections import defaultdict
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -8,9 +9,10 @@ import pytest
 from numpy.testing import assert_allclose
 
 from dronenav.core.messages import SECOND, BodyRateCommand
+from dronenav.core.vehicle import Quirks
 from dronenav.geometry.camera import Camera
 from dronenav.geometry.pose import GRAVITY, Pose
-from dronenav.geometry.rotations import rotation_from_vector
+from dronenav.geometry.rotations import rotation_from_quaternion, rotation_from_vector
 from dronenav.graph import GROUND_TRUTH, IMU, LEFT_IMAGE, RIGHT_IMAGE
 from dronenav.sim import dynamics
 from dronenav.sim.ray_caster import scene_of
@@ -48,6 +50,39 @@ def test_the_rate_loop_follows_its_command_up_to_the_limit(setup):
     turning = flown(setup.vehicle, 15.0, [2, -30, 1], 1.5)
     assert_allclose(turning["rates"], [2, -10, 1], atol=0.02)
     assert_allclose(turning["rotation"] @ turning["rotation"].T, np.eye(3), atol=1e-9)
+
+
+def test_the_dynamics_follow_rotorpy_through_a_hard_manoeuvre_in_wind(setup):
+    """Both get the same commands for their motors. Its drag is quadratic, so ours is too."""
+    from rotorpy.vehicles.multirotor import Multirotor
+
+    vehicle, dt = replace(setup.vehicle, drag=(0, 0, 0), quirks=Quirks(quadratic_drag=(0.02, 0.03, 0.05))), 0.001
+    rotors, ours = vehicle.rotors, dynamics.nominal_quadrotors(vehicle, 1)[0]
+    ours["wind"] = [1, -0.5, 0]
+    parameters = {
+        **dict(zip(("Ixx", "Iyy", "Izz", "Ixy", "Ixz", "Iyz"), (*vehicle.inertia, 0, 0, 0), strict=True)),
+        **dict(zip(("c_Dx", "c_Dy", "c_Dz"), vehicle.quirks.quadratic_drag, strict=True)),
+        "mass": vehicle.mass,
+        "num_rotors": 4,
+        "rotor_speed_min": 0,
+        "rotor_speed_max": 1,
+        "rotor_pos": {index: np.array([x, y, 0]) for index, (x, y) in enumerate(rotors.positions)},
+        "rotor_directions": np.array(rotors.yaw_signs),
+        "k_eta": rotors.max_thrust,
+        "k_m": rotors.max_thrust * rotors.torque_per_thrust,
+        "tau_m": rotors.time_constant,
+    }
+    rest = {"x": STILL, "v": STILL, "q": np.eye(4)[3], "w": STILL, "wind": ours["wind"], "rotor_speeds": np.zeros(4)}
+    model, theirs = Multirotor(parameters), rest
+    for time in np.arange(0, 1.2, dt):
+        before = ours["rotor_speeds"].copy()
+        dynamics.step(ours, 30 + 15 * np.sin(5 * time), np.array([9, 6, 3]) * np.sin(np.array([7, 4, 5]) * time), dt)
+        asked = before + (ours["rotor_speeds"] - before) / (1 - np.exp(-dt / rotors.time_constant))
+        theirs = model.step(theirs, {"cmd_motor_speeds": asked}, dt)
+    assert np.linalg.norm(ours["position"]) > 4
+    assert_allclose(ours["position"], theirs["x"], atol=0.02)
+    assert_allclose(ours["velocity"], theirs["v"], atol=0.04)
+    assert_allclose(ours["rotation"], rotation_from_quaternion(theirs["q"]), atol=0.01)
 
 
 def test_runs_draw_their_vehicles_across_the_stated_ranges(setup):

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
@@ -56,3 +58,9 @@ def test_blank_frozen_and_wrongly_sized_images_are_named(setup):
         "sends 320x240 images but is calibrated for 640x480",
         "shows only noise",
     ]
+
+
+def test_a_lone_camera_may_repeat_a_frame_once_but_not_twice(setup):
+    cameras = StereoInput(replace(setup.rig, cameras={Side.LEFT: setup.rig.cameras[Side.LEFT]}))
+    frames = [cameras.add(Side.LEFT, Image(n * PERIOD, SCENES[scene]))[0] for n, scene in enumerate([0, 0, 1, 1, 1])]
+    assert [(len(frame.images), frame.repeated) for frame in frames] == [(1, 0), (1, 1), (1, 0), (1, 1), (0, 0)]

@@ -18,8 +18,12 @@ from dronenav.identification.logs import read_log
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("logs", nargs="+", type=Path, metavar="LOG", help="a bag that dronenav recorded, or a CSV file")
     parser.add_argument("--vehicle", default="racer", metavar="F", help="the nominal one (default: the shipped racer)")
-    parser.add_argument("--check", type=Path, metavar="LOG", help="score the result on this log, without learning from it")
-    parser.add_argument("--reference", default="", metavar="TOPIC", help="the true pose in the bags, as from motion capture")
+    parser.add_argument(
+        "--check", type=Path, metavar="LOG", help="score the result on this log, without learning from it"
+    )
+    parser.add_argument(
+        "--reference", default="", metavar="TOPIC", help="the true pose in the bags, as from motion capture"
+    )
     parser.add_argument("--out", type=Path, metavar="F", help="the new vehicle file")
     add_json_option(parser)
 
@@ -33,11 +37,19 @@ def run(arguments: argparse.Namespace) -> int:
     if out:
         write_yaml(out, learned)
 
-    lines = [f"wrote {out}"] * bool(out) + [f"on {check.path}:" if check else f"on {logs[-1].path}, which it learned from:"]
-    lines += [f"  {key} {value:.4f} {'N' if 'force' in key else 'Nm'}" for key, value in result.items() if value is not None]
+    lines = [f"wrote {out}"] * bool(out) + [
+        f"on {check.path}:" if check else f"on {logs[-1].path}, which it learned from:"
+    ]
+    lines += [
+        f"  {key} {value:.4f} {'N' if 'force' in key else 'Nm'}" for key, value in result.items() if value is not None
+    ]
     lines.append(f"commands take {1000 * learned.command_delay:.0f} ms")
     error = learned.estimator_error
     lines += [f"the estimate errs by {error.position:.3f} m on each axis"] if error else []
-    extras = {"held_out": bool(check), "command_delay": learned.command_delay, "estimator_error": error and asdict(error)}
+    extras = {
+        "held_out": bool(check),
+        "command_delay": learned.command_delay,
+        "estimator_error": error and asdict(error),
+    }
     report(arguments, result | extras, "\n".join(lines))
     return 0

@@ -16,9 +16,9 @@ from dronenav.cli.common import add_stack_options, learning, recorder, report
 from dronenav.core.files import new_output
 from dronenav.core.messages import DepthStatus, Diagnosis, Message
 from dronenav.graph import STAGES
-from dronenav.recording.topics import OPTIONS
 from dronenav.recording.failures import Failures
 from dronenav.recording.replay import check_image_sizes, open_recording, replay, replay_runner
+from dronenav.recording.topics import OPTIONS
 
 _OPTIONAL = ("link", "_input")
 

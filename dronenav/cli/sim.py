@@ -32,7 +32,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--record", type=Path, metavar="BAG", help="write every topic to a new bag")
     parser.add_argument("--speed", type=float, metavar="M_PER_S", help="the limit (default: none in a race, else 1)")
     parser.add_argument("--autopilot", choices=AUTOPILOTS, default="", help="fly through the link and a simulated one")
-    parser.add_argument("--actual", metavar="F", help="the vehicle that really flies, while the stack believes --vehicle")
+    parser.add_argument(
+        "--actual", metavar="F", help="the vehicle that really flies, while the stack believes --vehicle"
+    )
     parser.add_argument("--policy", metavar="F", help="from 'train race' (default: the shipped one that fits)")
     add_stack_options(parser)
 

@@ -32,6 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--photos", type=Path, metavar="CSV", help="for gates: learn your own from labelled photos")
     parser.add_argument("--bags", nargs="+", type=Path, metavar="BAG", help="for depth: adapt it to your recordings")
     parser.add_argument("--course", default="split-s", metavar="F", help="for race, or 'any' (default: split-s)")
+    parser.add_argument("--start", type=Path, metavar="F", help="for race: go on from this policy")
     parser.add_argument("--vehicle", default="racer", metavar="F", help="for race (default: racer)")
     parser.add_argument("--calibration", metavar="F", help="the cameras (default: the racer's, or the bags' own)")
     add_json_option(parser)
@@ -40,17 +41,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     if not (find_spec("torch") and find_spec("onnx")):
         raise InputError("training needs torch and onnx; install dronenav with its 'train' extra")
-    for option, network in (("photos", "gates"), ("bags", "depth")):
+    for option, network in (("photos", "gates"), ("bags", "depth"), ("start", "race")):
         if getattr(arguments, option) and arguments.network != network:
             raise InputError(f"--{option} is for 'train {network}'")
-    options = _race_options(arguments) if arguments.network == "race" else {"out": new_output(arguments.out)}
+    options: dict[str, Any] = (
+        _race_options(arguments) if arguments.network == "race" else {"out": new_output(arguments.out)}
+    )
     if arguments.network == "avoid":
         options["rig"] = load_rig(arguments.calibration or "racer")
         if len(options["rig"].cameras) < 2:
             raise InputError(f"{arguments.calibration}: 'train avoid' needs two cameras")
     if arguments.bags:
         options |= {"bags": arguments.bags, "calibration": arguments.calibration}
-    options |= {key: value for key in ("seed", "steps", "photos") if (value := getattr(arguments, key)) is not None}
+    options |= {
+        key: value for key in ("seed", "steps", "photos", "start") if (value := getattr(arguments, key)) is not None
+    }
     quality = imported(_TRAININGS[arguments.network])(**options)
 
     figures = [f"{key} {value:.4g}" for key, value in quality.items() if key != "written" and value is not None]

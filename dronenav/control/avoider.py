@@ -34,7 +34,9 @@ class Avoider:
         self._network, self._fan, self._fence = network, fan, fence
         self._previous = np.zeros(3)
 
-    def choose(self, glimpse: Glimpse, position: Array, velocity: Array, heading: float, goal: Array, speed: float) -> Choice:
+    def choose(
+        self, glimpse: Glimpse, position: Array, velocity: Array, heading: float, goal: Array, speed: float
+    ) -> Choice:
         ways, distance = directions(heading), float(np.linalg.norm(goal - position))
         features, seen = self._fan.features(glimpse, position, velocity, ways)
         passable, roomy = SIGHT * self._network(features[None])[0][0].reshape(2, -1).clip(0, 1)

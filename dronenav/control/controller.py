@@ -36,7 +36,9 @@ class Controller:
         avoidance_model: str = setting("", "A policy from `dronenav train avoid`, in place of the shipped one.")
         speed: float = setting(0.0, "m/s at most. With 0 a race is flown flat out, and all else at 1.", ge=0, le=30)
 
-    def __init__(self, parameters: Parameters, vehicle: Vehicle, rig: Rig, course: Course, race: Network, avoid: Network) -> None:
+    def __init__(
+        self, parameters: Parameters, vehicle: Vehicle, rig: Rig, course: Course, race: Network, avoid: Network
+    ) -> None:
         self.networks, self._course = [race, avoid], course
         self._racer = Racer(vehicle, course, race, parameters.speed) if course.gates else None
         self._navigator = Navigator(vehicle, rig, course, avoid, parameters.speed or 1.0, PERIOD)

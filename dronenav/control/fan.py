@@ -1,6 +1,6 @@
 """A fan of manoeuvres, and what a depth image says of each: the avoidance policy's input, in training and in flight.
 
-A manoeuvre is to ask for the present speed in another direction. The velocity follows with a lag, so its path is a curve.
+A manoeuvre asks for the present speed in another direction. The velocity follows with a lag, so its path is a curve.
 """
 
 import math
@@ -53,12 +53,16 @@ class Fan:
     def shows(self, pose: Pose, direction: Array) -> bool:
         """Whether a direction of the map is well within the view from `pose`."""
         ray = direction @ pose.rotation
-        return bool(ray[2] > 0 and self._camera.contains(self._camera.project(ray[None])[0], 0.08 * self._camera.height))
+        return bool(
+            ray[2] > 0 and self._camera.contains(self._camera.project(ray[None])[0], 0.08 * self._camera.height)
+        )
 
     def features(self, glimpse: Glimpse, position: Array, velocity: Array, ways: Array) -> tuple[Array, Array]:
         """For the `ways` (N, 3) of `directions`: the policy's input, and how far each path has been seen at all."""
         speed = max(math.hypot(*velocity), MIN_SPEED)
-        nearest = _sweep((glimpse.points - position).astype(f32), *_bends(ways, velocity, speed), f32(self._radius) + _TUBES)
+        nearest = _sweep(
+            (glimpse.points - position).astype(f32), *_bends(ways, velocity, speed), f32(self._radius) + _TUBES
+        )
         probes = glimpse.pose.inverse().apply(position + paths(ways, velocity, _PROBES)).reshape(-1, 3)
         pixels = self._camera.project(probes)
         visible = (probes[:, 2] > 0) & self._camera.contains(pixels)

@@ -102,7 +102,9 @@ class Navigator:
 
     def _way(self, odometry: Odometry) -> Array:
         """Level, and along its motion if it moves, else where it looks."""
-        way = (odometry.pose.rotation @ odometry.velocity + 2 * rotation_from_yaw(yaw_of(odometry.pose.rotation))[:, 0]) * [1, 1, 0]
+        way = (
+            odometry.pose.rotation @ odometry.velocity + 2 * rotation_from_yaw(yaw_of(odometry.pose.rotation))[:, 0]
+        ) * [1, 1, 0]
         return way / (np.linalg.norm(way) + 1e-9)
 
     def _wait(self, odometry: Odometry, yaw: float) -> tuple[float, Array]:
@@ -113,7 +115,10 @@ class Navigator:
     def _go(self, odometry: Odometry, direction: Array, speed: float, yaw: float) -> tuple[float, Array]:
         """It speeds up only so fast that the camera keeps the way in view."""
         gain = min(_SPEEDING_UP * self._speed, 13.0) * self._dt
-        self._station, self._asked_speed = None, min(speed, max(self._asked_speed, math.hypot(*odometry.velocity)) + gain)
+        self._station, self._asked_speed = (
+            None,
+            min(speed, max(self._asked_speed, math.hypot(*odometry.velocity)) + gain),
+        )
         return self._steer(odometry, self._asked_speed * direction, yaw)
 
     def _steer(self, odometry: Odometry, velocity: Array, yaw: float) -> tuple[float, Array]:
@@ -122,4 +127,6 @@ class Navigator:
 
     def _rehearse(self, depth: Array) -> None:
         """Load the compiled loops now, and not in flight."""
-        self._avoider.choose(self._fan.glimpse(depth, depth, self._mount), np.ones(3), np.ones(3), 0.0, np.zeros(3), 1.0)
+        self._avoider.choose(
+            self._fan.glimpse(depth, depth, self._mount), np.ones(3), np.ones(3), 0.0, np.zeros(3), 1.0
+        )

@@ -1,5 +1,6 @@
 """What the race policy sees and what its actions mean, alike in training and in flight."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -17,11 +18,11 @@ PERIOD = 0.02
 """Seconds between actions."""
 IDLE_ACTION = np.array([-1.0, 0.0, 0.0, 0.0])
 NO_SPEED_LIMIT, MIN_SPEED_LIMIT = 100.0, 2.0
-GENERAL_INPUTS, _GATE_INPUTS = 71, 17
+GENERAL_INPUTS, _GATE_INPUTS = 87, 9
 INPUTS = GENERAL_INPUTS + _GATE_INPUTS
 """The last name the next gate, which is of use only to a policy for one course."""
 _LENGTH, _SPEED, _RATE = 4.0, 8.0, 4.0  # These bring the inputs to about unit size.
-_LOOK_AHEAD = (0.1, 0.35)
+_LOOK_AHEAD, _THREAT_SECONDS = (0.1, 0.35), 0.7
 
 RACE = np.dtype(
     [
@@ -70,6 +71,8 @@ def observe(
     excess = min(max(length(velocity) / race.speed_limit - 1, -0.5), 0.5)
     at = _put(out, at, (5 / race.speed_limit, 3 * excess, 5 * (hall.half_opening - race.radius - 0.55)), 1.0)
     at = _put(out, at, race.traits, 1.0)
+    at = _put_threat(out, at, hall, next_gate, position, _moved((0.0, 0.0, 0.0), velocity, _THREAT_SECONDS), rotation)
+    at = _put_threat(out, at, hall, next_gate, position, _moved(gate, position, -1.0), rotation)
     for index in range(at, INPUTS):
         out[index] = index - GENERAL_INPUTS == next_gate % _GATE_INPUTS
 
@@ -97,6 +100,24 @@ def _put_hazards(out: Array, at: int, race: Race, next_gate: int, position: Any,
     nearness = min(max(3.0 - room, 0.0), 3.5)
     at = _put(out, at, _in_body(rotation, _moved((0.0, 0.0, 0.0), inward, nearness)), 1.0)
     return _put(out, at, (nearness,), 1.5)
+
+
+@compiled
+def _put_threat(out: Array, at: int, hall: Any, next_gate: int, position: Any, leg: Any, rotation: Array) -> int:
+    """The other gate most in the way of a straight leg: how much, how far along, to which side, and facing where."""
+    worst, along, aside, facing = 0.0, 0.0, (0.0, 0.0, 0.0), (0.0, 0.0, 0.0)
+    for index in range(hall.gate_count):
+        gate = hall.gates[index]
+        way = _moved(gate, position, -1.0)
+        share = (way[0] * leg[0] + way[1] * leg[1] + way[2] * leg[2]) / (length(leg) ** 2 + 0.1)
+        miss = _moved(way, leg, -min(share, 1.0))
+        threat = (1 - length(miss) / (hall.half_outer + 1.6)) * min(5 * share, 1.0)
+        if share > 0 and threat > worst and index != next_gate:
+            side = math.copysign(1.0, gate[3] * leg[0] + gate[4] * leg[1])
+            worst, along, aside, facing = threat, share, miss, (side * gate[3], side * gate[4], 0.0)
+    at = _put(out, at, (worst, worst * (1 - min(along, 1.0))), 0.4)
+    at = _put(out, at, _in_body(rotation, _moved((0.0, 0.0, 0.0), _softened(aside, 0.5), worst)), 0.25)
+    return _put(out, at, _in_body(rotation, _moved((0.0, 0.0, 0.0), facing, worst)), 0.5)
 
 
 @compiled

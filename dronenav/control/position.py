@@ -33,7 +33,9 @@ class VelocityControl:
         self._max_thrust = _usable(max_thrust)
         self._disturbance = np.zeros(3)
 
-    def command(self, odometry: Odometry, velocity: Array, yaw: float, dt: float, push: Array | float = 0.0) -> tuple[float, Array]:
+    def command(
+        self, odometry: Odometry, velocity: Array, yaw: float, dt: float, push: Array | float = 0.0
+    ) -> tuple[float, Array]:
         """The thrust and body rates that bring the drone to this velocity and heading. `push` is known to be needed."""
         rotation = odometry.pose.rotation
         error = velocity - rotation @ odometry.velocity

@@ -67,7 +67,16 @@ def load_lessons(path: Path, stage: Learner) -> None:
                 raise InputError(f"{path}: it was learned with another camera or depth model")
             lessons = {key: stored[key].astype(float).reshape(blank.shape) for key, blank in stage.lessons().items()}
         stage.recall(lessons)
-    except (OSError, ValueError, TypeError, KeyError, EOFError, NotImplementedError, zipfile.BadZipFile, zlib.error) as error:
+    except (
+        OSError,
+        ValueError,
+        TypeError,
+        KeyError,
+        EOFError,
+        NotImplementedError,
+        zipfile.BadZipFile,
+        zlib.error,
+    ) as error:
         raise InputError(f"{path}: damaged, or not a file of learned depth: {error}") from error
 
 

@@ -34,7 +34,7 @@ class EstimatorError(Schema):
 
 @compiled
 def residual_terms(velocity: Any, thrust: float, height: float, top_speed: float) -> tuple[float, ...]:
-    """Of the velocity in the body's axes, the rotors' nominal thrust in m/s², and the height. All are near unit size."""
+    """Of the velocity in the body's axes, the rotors' nominal thrust in m/s², and the height."""
     speed = math.sqrt(velocity[0] ** 2 + velocity[1] ** 2 + velocity[2] ** 2)
     scale = 0.1 * min(top_speed / (speed + 1e-9), 1.0)
     x, y, z, s, t = scale * velocity[0], scale * velocity[1], scale * velocity[2], scale * speed, thrust / 20

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
 from dronenav.core.messages import Image, nanoseconds
@@ -19,20 +20,21 @@ _NOISE = 1.2
 class CameraHealth:
     def __init__(self, camera: Camera) -> None:
         self._shape = (camera.height, camera.width)
-        self._previous = np.empty(0, np.uint8)
+        self._previous: Array = np.empty(0, np.uint8)
         self.repeats = 0
 
     def fault(self, pixels: Array) -> str | None:
         """What is wrong with this camera's next image, if anything."""
         if pixels.shape != self._shape:
             return "sends {1}x{0} images but is calibrated for {3}x{2}".format(*pixels.shape, *self._shape)
-        previous, self._previous = self._previous, pixels[::8, :-1:8].astype(np.float32)
-        if (contrast := self._previous.std()) < _MIN_CONTRAST:
+        sparse = pixels[::8, :-1:8].copy()
+        previous, self._previous = self._previous, sparse
+        if (contrast := cv2.meanStdDev(sparse)[1].item()) < _MIN_CONTRAST:
             return "is blank"
         self.repeats = self.repeats + 1 if np.array_equal(previous, self._previous) else 0
         if self.repeats > 1:  # Healthy drivers send a frame twice now and then.
             return "is frozen"
-        if np.std(pixels[::8, 1::8] - self._previous) > _NOISE * contrast:
+        if cv2.norm(pixels[::8, 1::8].copy(), sparse) > _NOISE * contrast * sparse.size**0.5:
             return "shows only noise"
         return None
 

@@ -20,7 +20,8 @@ class Geometry:
     """A Kalman filter on each point's inverse depth."""
 
     def __init__(self, shape: tuple[int, int]) -> None:
-        self.nearness, self.weight = np.ones(shape, np.float32), np.zeros(shape, np.float32)
+        self.nearness: Array = np.ones(shape, np.float32)
+        self.weight: Array = np.zeros(shape, np.float32)
 
     def carry(self, sources: Array, growth: Array, seconds: float, pose_variance: float) -> None:
         self.nearness = self.nearness.take(sources) / growth

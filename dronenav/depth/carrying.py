@@ -17,14 +17,16 @@ class Carrier:
         self._offsets = np.zeros((camera.height, camera.width, 2), np.float32)
 
     def move(self, depth: Array, new_from_old: Pose, fill_gaps: bool = True) -> tuple[Array, Array]:
-        """For each new pixel: the flat index of the old one that lands there, or -1, and by what factor its depth grew."""
+        """For each new pixel: the flat index of the old one that lands there, or -1, and its depth's growth."""
         homography, shift = self._matrix @ new_from_old.rotation @ self._inverse, self._matrix @ new_from_old.position
         sources, growth, self._offsets = _splat(depth, self._offsets, homography, shift, fill_gaps)
         return sources, growth
 
 
 @compiled
-def _splat(depth: Array, offsets: Array, homography: Array, shift: Array, fill_gaps: bool) -> tuple[Array, Array, Array]:
+def _splat(
+    depth: Array, offsets: Array, homography: Array, shift: Array, fill_gaps: bool
+) -> tuple[Array, Array, Array]:
     """Each point lands on its nearest pixel, and hides those behind it."""
     height, width = depth.shape
     sources, nearest = np.full(depth.shape, -1, np.int32), np.full(depth.shape, np.inf, np.float32)

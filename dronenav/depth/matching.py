@@ -20,7 +20,7 @@ _NEIGHBOURS = np.array(
     [(y, x) for y in (-2, 0, 2) for x in (-3, -1, 1, 3)] + [(-1, 0), (1, 0), (0, -2), (0, 2)], np.int64
 )
 _BORDER = 3
-# Four paths of at most a cost of 32 and the larger penalty each fit the 9 bits beside a disparity.
+# A cost is at most 32. With the larger penalty, the paths' total fits the 9 bits beside a disparity.
 _STEP_PENALTY, _JUMP_PENALTY, _OFF_IMAGE_COST = 10, 64, 10
 _MAX_TOTAL = 100
 _SLANTS = (-1, 0, 1)
@@ -34,13 +34,18 @@ class Matcher:
 
     def __call__(self, left: Array, right: Array) -> Array:
         """Each left pixel's disparity, to about half a pixel. NaN where the right image does not point back."""
-        signatures = (_census(cv2.copyMakeBorder(image, *[_BORDER] * 4, cv2.BORDER_REFLECT_101)) for image in (left, right))
-        return _match(*signatures, self._sums)
+        return _match(_census(_padded(left)), _census(_padded(right)), self._sums)
 
 
-@intrinsic
-def _count_bits(_: Any, value: Any) -> Any:
+def _padded(image: Array) -> Array:
+    return cv2.copyMakeBorder(image, _BORDER, _BORDER, _BORDER, _BORDER, cv2.BORDER_REFLECT_101)
+
+
+def _population_count(_: Any, value: Any) -> Any:
     return value(value), lambda context, builder, signature, arguments: builder.ctpop(arguments[0])
+
+
+_count_bits: Any = intrinsic(_population_count)
 
 
 @compiled
@@ -59,7 +64,11 @@ def _census(padded: Array) -> Array:
 @compiled
 def _match(left: Array, right: Array, sums: Array) -> Array:
     height, count, width = sums.shape
-    disparity, costs, totals = np.empty((height, width), np.float32), np.empty((count, width), u8), np.empty((count, width), u16)
+    disparity, costs, totals = (
+        np.empty((height, width), np.float32),
+        np.empty((count, width), u8),
+        np.empty((count, width), u16),
+    )
     for upwards in range(2):
         # A path's rows have a margin all round. Beyond the first and last disparity it is too costly to step to.
         paths, least = np.zeros((2, len(_SLANTS), count + 2, width + 2), u8), np.zeros((2, len(_SLANTS), width + 2), u8)

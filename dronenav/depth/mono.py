@@ -9,8 +9,17 @@ import numpy as np
 
 from dronenav.core.camera_stage import CameraStage
 from dronenav.core.join import StampJoin
-from dronenav.core.messages import SECOND, Depth, DepthSource, DepthStatus, DepthStddev, Landmarks, Message, Odometry
-from dronenav.core.messages import nanoseconds
+from dronenav.core.messages import (
+    SECOND,
+    Depth,
+    DepthSource,
+    DepthStatus,
+    DepthStddev,
+    Landmarks,
+    Message,
+    Odometry,
+    nanoseconds,
+)
 from dronenav.core.network import Network
 from dronenav.core.pose_history import PoseHistory
 from dronenav.core.rig import Rig, Side
@@ -27,6 +36,7 @@ _POSE_TIMEOUT, _SAME_FRAME = nanoseconds(0.2), nanoseconds(0.017)
 _MIN_LESSON_PIXELS, _MAX_TEACHER_DOUBT = 100, 0.3
 _FRAMES_TO_JUDGE = 5
 _RECENT = 4
+_PARALLAX_PERIOD = nanoseconds(0.09)  # While the teacher works, mono need only keep in practice.
 
 
 class MonoDepth(CameraStage):
@@ -55,7 +65,8 @@ class MonoDepth(CameraStage):
         self._attempts: deque[tuple[int, Estimate]] = deque(maxlen=_RECENT)
         self._answers: deque[tuple[Depth, DepthStddev]] = deque(maxlen=_RECENT)
         self._waiting: Frame | None = None
-        self._last_stamp, self._had_pose = 0, False
+        self._last_stamp = self._taught_at = self._measured_at = 0
+        self._had_pose = False
 
     def lessons(self) -> dict[str, Array]:
         """All that it has learned."""
@@ -68,7 +79,8 @@ class MonoDepth(CameraStage):
         if not all(np.isfinite(part).all() for part in (lessons["sums"], lessons["factors"], lessons["record"][::2])):
             raise ValueError("it holds numbers that are not finite")
         self._corrections.sums[:], card.factors[:] = lessons["sums"], lessons["factors"]
-        card.scale, card.relative_error, card.frames = *lessons["record"][:2].tolist(), int(lessons["record"][2])
+        card.scale, card.relative_error, frames = lessons["record"].tolist()
+        card.frames = int(frames)
         for member in range(len(self._corrections.sums)):
             self._corrections.solve(member)
 
@@ -91,6 +103,7 @@ class MonoDepth(CameraStage):
 
     def on_lesson(self, part: Message) -> None:
         if answer := self._teacher_parts.add(part):
+            self._taught_at = part.stamp
             self._answers.append((answer[0], answer[1]))
             self._learn_from_answers()
 
@@ -113,7 +126,10 @@ class MonoDepth(CameraStage):
         pose = self._poses.at(frame.stamp)
         self._had_pose, fresh = bool(pose), abs(frame.stamp - self._landmarks.stamp) < _POSE_TIMEOUT
         points = self._landmarks.points if fresh else np.empty((0, 3))
-        estimate = self._monocular.estimate(image, seconds, pose and pose @ self._mounts[side], points, frame.repeated)
+        understudy = frame.stamp - self._taught_at < _POSE_TIMEOUT + nanoseconds(seconds)
+        measure = not frame.repeated and not (understudy and frame.stamp - self._measured_at < _PARALLAX_PERIOD)
+        self._measured_at = frame.stamp if measure else self._measured_at
+        estimate = self._monocular.estimate(image, seconds, pose and pose @ self._mounts[side], points, measure)
         log_depth, relative = self._scorecard.published(estimate.log_depth, estimate.cues)
         if side is Side.LEFT:
             self._attempts.append((frame.stamp, estimate))
@@ -126,13 +142,19 @@ class MonoDepth(CameraStage):
         usable = error < self._parameters.max_error
         reason = f"from the {side.value} camera" if usable else f"mono is not yet good enough: it errs by {error:.0%}"
         depth = np.exp(cv2.resize(log_depth, size))
-        return depth, depth * cv2.resize(relative, size), DepthStatus(frame.stamp, DepthSource.MONO, reason, measured, usable)
+        return (
+            depth,
+            depth * cv2.resize(relative, size),
+            DepthStatus(frame.stamp, DepthSource.MONO, reason, measured, usable),
+        )
 
     def _as_from_the_left(self, log_depth: Array, relative: Array) -> tuple[Array, Array]:
         """Depth images are always the left camera's view."""
         left_from_right = self._mounts[Side.LEFT].inverse() @ self._mounts[Side.RIGHT]
         sources, _ = Carrier(self._camera.resized(*OUTPUT_SIZE)).move(np.exp(log_depth), left_from_right)
-        return np.where(sources < 0, log_depth, log_depth.take(sources)), np.where(sources < 0, 2 * relative, relative.take(sources))
+        return np.where(sources < 0, log_depth, log_depth.take(sources)), np.where(
+            sources < 0, 2 * relative, relative.take(sources)
+        )
 
     def _learn_from_answers(self) -> None:
         """A depth camera's stamps may be a little off the image's."""
@@ -160,8 +182,8 @@ class MonoDepth(CameraStage):
         def sampled(planes: Array) -> Array:
             return planes.reshape(*planes.shape[:-2], -1).take(known, axis=-1)
 
-        doubt, truth, learn = doubt[known] / truth[known], np.log(truth[known]), self._parameters.learn
-        self._scorecard.score(sampled(estimate.log_depth), sampled(estimate.cues), truth, calibrate=learn)
+        relative, log_truth, learn = doubt[known] / truth[known], np.log(truth[known]), self._parameters.learn
+        self._scorecard.score(sampled(estimate.log_depth), sampled(estimate.cues), log_truth, calibrate=learn)
         for member, prediction in estimate.predictions.items() if learn else ():
-            errors = truth - sampled(prediction.log_depth)
-            self._corrections.learn(member, sampled(prediction.features), errors, truth, doubt)
+            errors = log_truth - sampled(prediction.log_depth)
+            self._corrections.learn(member, sampled(prediction.features), errors, log_truth, relative)

@@ -42,7 +42,7 @@ class Monocular:
         self._recollection, self._time = Recollection(self._grid), 0.0
         self._pose: Pose | None = None
 
-    def estimate(self, image: Array, seconds: float, pose: Pose | None, landmarks: Array, repeated: bool) -> Estimate:
+    def estimate(self, image: Array, seconds: float, pose: Pose | None, landmarks: Array, measure: bool) -> Estimate:
         """`seconds` have passed since the last image. `landmarks` are in the frame of `pose`."""
         self._time += seconds
         sources, growth, pose_variance = self._carry(pose)
@@ -52,7 +52,9 @@ class Monocular:
             for member, one in predictions.items()
         ]
         appearance = np.mean(log_depths, axis=0)
-        variance = np.var(log_depths, axis=0) + np.exp(2 * np.mean([p.log_stddev for p in predictions.values()], axis=0))
+        variance = np.var(log_depths, axis=0) + np.exp(
+            2 * np.mean([p.log_stddev for p in predictions.values()], axis=0)
+        )
         if pose and len(landmarks):
             appearance = pinned(appearance, self._grid, pose.inverse().apply(landmarks))
         appearance, variance = self._ufm.merge(appearance, variance, sources, np.log(growth), pose_variance)
@@ -61,14 +63,20 @@ class Monocular:
         recalled = self._recollection.recall(self._time, pose) if pose else np.full_like(appearance, np.nan)
         self._geometry.carry(sources, growth, seconds, pose_variance)
         blend = blended(self._geometry, appearance, variance, guide, recalled)
-        if pose and not repeated:
+        if pose and measure:
             nearness = np.exp(-blend.log_depth.clip(*_LOG_DEPTH_RANGE))
             if measurement := self._parallax.measure(image, pose, nearness, np.exp(-appearance)):
                 self._geometry.update(measurement)
                 blend = blended(self._geometry, appearance, variance, guide, recalled)
         log_depth = blend.log_depth.clip(*_LOG_DEPTH_RANGE)
         self._depth = np.exp(log_depth)
-        return Estimate(log_depth, _cues(log_depth, appearance, variance, blend.support, blend.scatter), predictions, self._time, pose)
+        return Estimate(
+            log_depth,
+            _cues(log_depth, appearance, variance, blend.support, blend.scatter),
+            predictions,
+            self._time,
+            pose,
+        )
 
     def remember(self, estimate: Estimate, teacher: Array) -> None:
         if estimate.pose and self._pose:

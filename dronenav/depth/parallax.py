@@ -18,7 +18,7 @@ from dronenav.geometry.rotations import rotation_from_vector
 _KEYFRAMES = 24
 # Baselines, in typical depths: between keyframes, the least of any use, and the best.
 _KEYFRAME_SPACING, _MIN_BASELINE, _BEST_BASELINE = 0.012, 0.015, 0.1
-_MIN_OVERLAP = 0.35
+_MIN_OVERLAP, _NEW_VIEW_OVERLAP, _MIN_NOVELTY = 0.35, 0.9, 0.3
 _FLOW_NOISE, _GREY_NOISE = 0.15, 4.0  # Pixels, and grey levels.
 _POSE_STDDEV = np.repeat([0.01, 0.01], 3)
 _LEAST_POSE_STDDEV = np.repeat([0.0005, 0.002], 3)
@@ -68,14 +68,15 @@ class Parallax:
         """
         typical = 1 / float(np.median(nearness[::4, ::4]))
         novelty = min(float(np.linalg.norm(pose.position - self._measured_at)) / (_KEYFRAME_SPACING * typical), 1.0)
-        keyframe = self._best_keyframe(pose, typical) if novelty > 0.3 else None
-        if not self._keyframes or self._overlap(self._keyframes[-1][1].inverse() @ pose, typical) < 0.9 or (
-            np.linalg.norm(pose.position - self._keyframes[-1][1].position) > _KEYFRAME_SPACING * typical
-        ):
+        overlaps, baselines = self._compare_keyframes(pose, typical)
+        merits = overlaps**2 * np.minimum(baselines / _BEST_BASELINE, np.sqrt(_BEST_BASELINE / (baselines + 1e-9)))
+        merits *= (baselines > _MIN_BASELINE) & (overlaps > _MIN_OVERLAP)
+        keyframe = self._keyframes[int(merits.argmax())] if merits.any() and novelty > _MIN_NOVELTY else None
+        if not self._keyframes or overlaps[-1] < _NEW_VIEW_OVERLAP or baselines[-1] > _KEYFRAME_SPACING:
             self._keyframes.append((image, pose))
         if keyframe is None:
             return None
-        self._measured_at, (earlier, key_from_camera) = pose.position, keyframe
+        self._measured_at, earlier, key_from_camera = pose.position, keyframe[0], keyframe[1].inverse() @ pose
         seen, information = self._follow(image, earlier, key_from_camera, nearness)
         key_from_camera = self._mended(key_from_camera, seen, information, by_looks)
         nearness, weight = _triangulate(self._rays, seen, information, nearness, *_arrays(key_from_camera))
@@ -83,32 +84,30 @@ class Parallax:
         slip = _SLIP_SHARE * scale_stddev + _LEAST_STDDEV
         return Measurement(nearness, novelty * weight / (1 + weight * (slip * np.maximum(nearness, 1 / typical)) ** 2))
 
-    def _overlap(self, key_from_camera: Pose, depth: float) -> float:
-        centre = key_from_camera.apply(np.array([0, 0, depth]))
-        return float(np.maximum(1 - np.abs(centre[:2]) / self._field / max(centre[2], 1e-6), 0).prod())
-
-    def _best_keyframe(self, pose: Pose, depth: float) -> tuple[Array, Pose] | None:
-        best, choice = 0.0, None
-        for image, key in self._keyframes:
-            key_from_camera = key.inverse() @ pose
-            x, y, z = key_from_camera.position / depth
-            baseline, overlap = (x * x + y * y + z * z / 5) ** 0.5, self._overlap(key_from_camera, depth)
-            merit = overlap**2 * min(baseline / _BEST_BASELINE, (_BEST_BASELINE / (baseline + 1e-9)) ** 0.5)
-            if baseline > _MIN_BASELINE and overlap > _MIN_OVERLAP and merit > best:
-                best, choice = merit, (image, key_from_camera)
-        return choice
+    def _compare_keyframes(self, pose: Pose, depth: float) -> tuple[Array, Array]:
+        """How much of the view each shares, and its baseline in depths. One along the view counts for less."""
+        rotations = np.reshape([key.rotation for _, key in self._keyframes], (-1, 3, 3))
+        offsets = pose.position - np.reshape([key.position for _, key in self._keyframes], (-1, 3))
+        shifts = np.einsum("ki,kij->kj", offsets, rotations) / depth
+        centres = shifts + pose.rotation[:, 2] @ rotations
+        overlaps = np.maximum(1 - np.abs(centres[:, :2]) / self._field / np.maximum(centres[:, 2:], 1e-6), 0).prod(
+            axis=1
+        )
+        return overlaps, np.sqrt(shifts**2 @ [1, 1, 0.2])
 
     def _follow(self, image: Array, earlier: Array, key_from_camera: Pose, nearness: Array) -> tuple[Array, Array]:
         """Where each cell is in the keyframe, at z = 1, and the inverse covariance of that: xx, xy, yy."""
         camera = self._camera
         smooth = cv2.resize(cv2.blur(nearness, (3, 3)), (camera.width, camera.height))
         expected = _reproject(self._fine_rays, smooth, *_arrays(key_from_camera), camera.matrix)
-        warped = cv2.remap(earlier, expected[..., 0], expected[..., 1], cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
-        flow = self._flow.calc(image, warped, None)  # type: ignore[call-overload]
-        found = cv2.remap(expected, *cv2.split(flow + self._pixels), cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+        warped = cv2.remap(
+            earlier, expected[..., 0], expected[..., 1], cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE
+        )
+        moved = self._pixels + self._flow.calc(image, warped, None)  # type: ignore[call-overload]
+        found = cv2.remap(expected, moved[..., 0], moved[..., 1], cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
         matched = cv2.remap(earlier, found[..., 0], found[..., 1], cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
 
-        difference = cv2.subtract(matched, image, dtype=cv2.CV_32F)
+        difference: Array = cv2.subtract(matched, image, dtype=cv2.CV_32F)
         difference -= cv2.blur(difference, (9, 9))
         across, down = (cv2.Sobel(image, cv2.CV_32F, *axis, scale=1 / 8) for axis in ((1, 0), (0, 1)))
         products = cv2.merge([across * across, across * down, down * down, difference * difference])
@@ -121,7 +120,9 @@ class Parallax:
         """The prior on the pose is what the corrections so far have shown the odometry to be worth."""
         total, reported = np.zeros(6), pose.position
         for tolerance in (400.0, 40.0, 9.0):
-            normal, pull = _pose_equations(self._rays, seen, information, nearness, _DEPTH_DOUBT * nearness, *_arrays(pose), tolerance)
+            normal, pull = _pose_equations(
+                self._rays, seen, information, nearness, _DEPTH_DOUBT * nearness, *_arrays(pose), tolerance
+            )
             step = np.linalg.solve(normal + np.diag(1 / self._pose_variance), pull - total / self._pose_variance)
             pose, total = Pose(rotation_from_vector(step[:3]) @ pose.rotation, pose.position + step[3:]), total + step
         # Images know nothing of scale, so the baseline's length must come from the odometry.
@@ -182,7 +183,14 @@ def _information(sums: Array, inside: Array, focal: float) -> Array:
 
 @compiled
 def _pose_equations(
-    rays: Array, seen: Array, information: Array, nearness: Array, spread: Array, rotation: Array, shift: Array, tolerance: float
+    rays: Array,
+    seen: Array,
+    information: Array,
+    nearness: Array,
+    spread: Array,
+    rotation: Array,
+    shift: Array,
+    tolerance: float,
 ) -> tuple[Array, Array]:
     """Gauss-Newton for a small turn and shift. A miss along a cell's epipolar line may be its depth's fault."""
     normal, pull = np.zeros((6, 6)), np.zeros(6)

@@ -52,7 +52,7 @@ class Scorecard:
         self.relative_error, self.frames = float("nan"), 0
 
     def published(self, log_depth: Array, cues: Array) -> tuple[Array, Array]:
-        """The log depth to give out, and its deviation. In doubt it leans to the near side, where an error costs less."""
+        """The log depth and its deviation. In doubt it leans to the near side, where an error costs less."""
         variance = np.tensordot(self.factors.astype(np.float32), cues, 1)
         return log_depth - np.minimum(variance, _MOST_CAUTION), self.scale * np.sqrt(variance)
 

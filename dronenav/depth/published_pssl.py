@@ -16,12 +16,17 @@ class TextonRegressor:
         """Its two dictionaries, of intensities and of gradients, are clustered from `images`."""
         self._rng = rng
         patches = map(np.vstack, zip(*map(self._patches, images), strict=True))
-        self._dictionaries = [kmeans2(kind, kind[rng.choice(len(kind), _TEXTONS, replace=False)], minit="matrix")[0] for kind in patches]
+        self._dictionaries = [
+            kmeans2(kind, kind[rng.choice(len(kind), _TEXTONS, replace=False)], minit="matrix")[0] for kind in patches
+        ]
         self._examples, self._count = np.empty((1024, 2 * _TEXTONS + 2)), 0
 
     def describe(self, image: Array) -> Array:
         """Both histograms, and their entropy."""
-        words = (vq(kind, book, check_finite=False)[0] for kind, book in zip(self._patches(image), self._dictionaries, strict=True))
+        words = (
+            vq(kind, book, check_finite=False)[0]
+            for kind, book in zip(self._patches(image), self._dictionaries, strict=True)
+        )
         shares = np.concatenate([np.bincount(nearest, minlength=_TEXTONS) for nearest in words]) / (2 * _SAMPLES)
         return np.append(shares, -(shares @ np.log2(shares + 1e-12)) / np.log2(len(shares)))
 
@@ -40,7 +45,9 @@ class TextonRegressor:
 
     def _patches(self, image: Array) -> tuple[Array, Array]:
         rows, columns = self._rng.integers(np.subtract(image.shape, _PATCH), size=(_SAMPLES, 2)).T
-        patches = np.lib.stride_tricks.sliding_window_view(image, (_PATCH + 1, _PATCH + 1))[rows, columns].astype(np.float32)
+        patches = np.lib.stride_tricks.sliding_window_view(image, (_PATCH + 1, _PATCH + 1))[rows, columns].astype(
+            np.float32
+        )
         greys = patches[:, :-1, :-1]
         slopes = np.hypot(patches[:, 1:, :-1] - greys, patches[:, :-1, 1:] - greys)
         return greys.reshape(_SAMPLES, -1), slopes.reshape(_SAMPLES, -1)

@@ -92,7 +92,11 @@ class StereoDepth(CameraStage):
 
         total, squares = (cv2.blur(sums, (3, 3)) for sums in (total, squares))
         scatter = np.maximum(squares / weight - (total / weight) ** 2, 0)
-        variance = ((_FLOOR + _FLOOR_SHARE * fine) ** 2 + _MISFIT_SHARE**2 * misfit / (texture + 0.1) + _SCATTER_SHARE**2 * scatter) / weight**2
+        variance = (
+            (_FLOOR + _FLOOR_SHARE * fine) ** 2
+            + _MISFIT_SHARE**2 * misfit / (texture + 0.1)
+            + _SCATTER_SHARE**2 * scatter
+        ) / weight**2
         depth = self._disparity_at_a_metre / fine
         return depth, depth * np.sqrt(variance) / fine
 

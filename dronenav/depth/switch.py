@@ -19,7 +19,9 @@ _LONGEST_PROBATION = nanoseconds(8.0)
 class DepthSwitch:
     @dataclass(frozen=True)
     class Parameters(Schema):
-        probation: float = setting(0.5, "Seconds that stereo must work before it is used again; relapses double it.", ge=0)
+        probation: float = setting(
+            0.5, "Seconds that stereo must work before it is used again; relapses double it.", ge=0
+        )
 
     def __init__(self, parameters: Parameters, rig: Rig) -> None:
         self._camera, self._shortest_probation = depth_camera(rig), nanoseconds(parameters.probation)

@@ -31,7 +31,7 @@ class PublishedUfm:
 
 
 class Ufm:
-    """It mixes log depths. A point counts as at most `memory` views, and one that comes out from behind another starts anew."""
+    """It mixes log depths. A point counts as at most `memory` views, and starts anew after an occlusion."""
 
     def __init__(self, shape: tuple[int, int], memory: int) -> None:
         self._mixture, self._memory = np.zeros((3, *shape), np.float32), float(memory)

@@ -29,7 +29,8 @@ _REST_PIXELS, _REST_TIME, _REST_SPEED = 0.7, nanoseconds(0.4), 0.03
 @dataclass(frozen=True)
 class Tracking(Schema):
     landmarks: int = setting(60, "How many features are tracked at most.", ge=15, le=200)
-    pixel_noise: float = setting(0.4, "Pixels of noise in a feature's place, and in its disparity.", gt=0)
+    pixel_noise: float = setting(0.4, "Pixels of noise in a feature's place.", gt=0)
+    disparity_noise: float = setting(0.15, "Pixels of noise in a feature's disparity.", gt=0)
     pixel_drift: float = setting(0.15, "Pixels that a tracked feature slides in a frame.", ge=0)
 
 
@@ -97,7 +98,11 @@ class Odometer:
 
     def _notice_rest(self, stamp: int) -> None:
         """One camera at rest sees no depth, and so nothing else would stop its velocity from drifting."""
-        if self.tracked_at < stamp or not self.features or np.median(np.abs(self._pixels - self._resting_at)) > _REST_PIXELS / 2:
+        if (
+            self.tracked_at < stamp
+            or not self.features
+            or np.median(np.abs(self._pixels - self._resting_at)) > _REST_PIXELS / 2
+        ):
             self._resting_at, self._resting_since = self._pixels, stamp
         elif self.has_rested(stamp) and self.velocity_stddev > 2 * _REST_SPEED:
             self.filter.stand_still(_REST_SPEED)
@@ -113,7 +118,7 @@ class Odometer:
             other = View(right.camera, pose, pyramid_of(frame.images[Side.RIGHT]))
             nearness, good, disparity_scale = triangulate(view, other, pixels)
             pixels, nearness = pixels[good], nearness[good]
-            spread = np.full(len(pixels), self._tracking.pixel_noise / disparity_scale)
+            spread = np.full(len(pixels), self._tracking.disparity_noise / disparity_scale)
         else:
             typical = np.median(self.filter.landmarks_in_camera()[0]) if self.features else _UNKNOWN_NEARNESS
             nearness = np.full(len(pixels), max(typical, 0.05))
@@ -121,7 +126,9 @@ class Odometer:
         self._add_landmarks(view, pixels, nearness, spread)
 
     def _add_landmarks(self, view: View, pixels: Array, nearness: Array, spread: Array) -> None:
-        self.filter.add_landmarks(view.camera.rays(pixels), nearness, self._tracking.pixel_noise / view.camera.fx, spread)
+        self.filter.add_landmarks(
+            view.camera.rays(pixels), nearness, self._tracking.pixel_noise / view.camera.fx, spread
+        )
         self._pixels, self._resting_at = np.vstack([self._pixels, pixels]), np.vstack([self._resting_at, pixels])
 
 

@@ -25,7 +25,7 @@ def likely_gates(
     orders = errors.var(axis=2).sum(axis=2).argmin(axis=1)
     misses = np.linalg.norm(errors[np.arange(len(errors)), orders], axis=2).mean(axis=1)
     for gate in np.flatnonzero(misses < 4 * (turn_doubt + shift_doubt / ranges.min(axis=(1, 2))) + 0.02):
-        yield gate, gate_corners[gate, _ORDERS[orders[gate], seen]]
+        yield int(gate), gate_corners[gate, _ORDERS[orders[gate], seen]]
 
 
 @compiled

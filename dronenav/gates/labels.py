@@ -16,7 +16,8 @@ _COLUMNS = [f"{corner}_{axis}" for corner in ("tl", "tr", "br", "bl") for axis i
 
 def read_labelled_photos(path: Path) -> list[tuple[Array, Array]]:
     """Each grey photo and its gates (N, 4, 2). A row with no numbers names a photo that has no gate."""
-    table, gates = Table(path), defaultdict(list)
+    table = Table(path)
+    gates: dict[str, list[Array]] = defaultdict(list)
     rows = zip(table.line_numbers, table.text("image"), table.numbers(_COLUMNS, blank=True), strict=True)
     for line, name, numbers in rows:
         if np.isnan(numbers).any() and not np.isnan(numbers).all():

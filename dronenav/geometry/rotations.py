@@ -3,7 +3,6 @@
 import math
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from dronenav.geometry.arrays import Array, compiled
 
@@ -30,16 +29,32 @@ def rotation_from_vector(vector: Array) -> Array:
     )
 
 
+# SciPy has the next three, but takes twenty times as long over one rotation, and they run for every message.
+def quaternion_from_rotation(rotation: Array) -> Array:
+    """By Shepperd's method, from whichever component is largest. Its w is not negative."""
+    (xx, xy, xz), (yx, yy, yz), (zx, zy, zz) = rotation.tolist()
+    products = (
+        (1 + xx - yy - zz, xy + yx, xz + zx, zy - yz),
+        (xy + yx, 1 - xx + yy - zz, yz + zy, xz - zx),
+        (xz + zx, yz + zy, 1 - xx - yy + zz, yx - xy),
+        (zy - yz, xz - zx, yx - xy, 1 + xx + yy + zz),
+    )
+    row = products[max(range(4), key=lambda axis: products[axis][axis])]
+    return np.array(row) / math.copysign(math.hypot(*row), row[3])
+
+
 def vector_from_rotation(rotation: Array) -> Array:
-    return Rotation.from_matrix(rotation).as_rotvec()
+    return _vector_from_quaternion(quaternion_from_rotation(rotation))
 
 
 def rotation_from_quaternion(quaternion: Array) -> Array:
-    return Rotation.from_quat(quaternion).as_matrix()
+    return rotation_from_vector(_vector_from_quaternion(quaternion))
 
 
-def quaternion_from_rotation(rotation: Array) -> Array:
-    return Rotation.from_matrix(rotation).as_quat()
+def _vector_from_quaternion(quaternion: Array) -> Array:
+    x, y, z, w = quaternion.tolist()
+    sine = math.hypot(x, y, z)
+    return quaternion[:3] * (2 * math.atan2(sine, w) / sine if sine else 0.0)
 
 
 def rotation_from_yaw(yaw: float) -> Array:

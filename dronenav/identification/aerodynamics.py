@@ -65,7 +65,13 @@ class Aerodynamics:
         total, plain = thrusts[0].sum(axis=1), [np.ones(len(spin)), *log.rates.T]
 
         def across(along: Array, other: Array, axis: int) -> list[Array]:
-            return [*(draggers * along).sum(axis=2), (spin * other) @ signs, body[axis], total, *(body[axis] * np.abs(log.velocity.T / 10))]
+            return [
+                *(draggers * along).sum(axis=2),
+                (spin * other) @ signs,
+                body[axis],
+                total,
+                *(body[axis] * np.abs(log.velocity.T / 10)),
+            ]
 
         forces = across(u, v, 0), across(v, u, 1), [*thrusts.sum(axis=2), body[2], np.abs(w[:, 0]) * w[:, 0]]
         # What is measured away from the centre of mass also feels the turning.

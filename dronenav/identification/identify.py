@@ -29,7 +29,9 @@ class Identification:
     def score(self, log: Log) -> dict[str, float | None]:
         """Newtons and newton metres, pooled over the axes. Only rotor speeds tell the torque."""
         mass, measured, thrust = self.vehicle.mass, measured_wrench(self.vehicle, log), self._thrust(log)
-        nominal, simulated = (rms(measured[:, :3] - mass * force_of(one, log, thrust)) for one in (self._nominal, self.vehicle))
+        nominal, simulated = (
+            rms(measured[:, :3] - mass * force_of(one, log, thrust)) for one in (self._nominal, self.vehicle)
+        )
         figures: dict[str, float | None] = {"force_rmse": simulated, "torque_rmse": None}
         if self._aerodynamics and log.rotor_speeds is not None:
             missed = measured - self._aerodynamics.wrench(log)

@@ -43,10 +43,14 @@ class Log:
 
 
 def read_log(path: Path, reference_topic: str = "") -> Log:
-    log = _read_csv(path) if ".csv" in [suffix.lower() for suffix in path.suffixes] else _read_bag(path, reference_topic)
+    log = (
+        _read_csv(path) if ".csv" in [suffix.lower() for suffix in path.suffixes] else _read_bag(path, reference_topic)
+    )
     moving = np.linalg.norm(log.velocity, axis=1) > _MIN_SPEED / 2
     if np.diff(log.times)[moving[1:]].sum() < _MIN_SECONDS or np.abs(log.velocity).max(initial=0) < _MIN_SPEED:
-        raise InputError(f"{path}: too little motion; it needs {_MIN_SECONDS:g} s of flight, at {_MIN_SPEED:g} m/s or more")
+        raise InputError(
+            f"{path}: too little motion; it needs {_MIN_SECONDS:g} s of flight, at {_MIN_SPEED:g} m/s or more"
+        )
     return log
 
 
@@ -129,8 +133,14 @@ def _read_bag(path: Path, reference_topic: str) -> Log:
     flying = np.maximum.accumulate(np.linalg.norm(state[:, :3], axis=1)) > 0.5
     flying &= np.interp(times, commands[0], commands[1][:, 0], left=0, right=0) > 0.1 * GRAVITY
     flying &= (times < pose_times[-1]) & (state[:, 5] > _AIRBORNE_AFTER) & _before_impact(times, readings)
-    columns = {one.name: value[flying] for one in fields(log) if isinstance(value := getattr(log, one.name), np.ndarray)}
-    during = [one for one in heard["odometry"] if flying[min(np.searchsorted(times, (one.stamp - origin) / SECOND), len(times) - 1)]]
+    columns: dict[str, Any] = {
+        one.name: value[flying] for one in fields(log) if isinstance(value := getattr(log, one.name), np.ndarray)
+    }
+    during = [
+        one
+        for one in heard["odometry"]
+        if flying[min(np.searchsorted(times, (one.stamp - origin) / SECOND), len(times) - 1)]
+    ]
     return replace(log, **columns, estimates=(during, heard[GROUND_TRUTH]) if heard[GROUND_TRUTH] else None)
 
 

@@ -4,6 +4,7 @@ Swift looks its dynamics up among nearest neighbours. Here they are a regression
 evaluate in nanoseconds.
 """
 
+from bisect import bisect_left
 from collections.abc import Sequence
 from typing import Any
 
@@ -35,7 +36,10 @@ def nominal_response(vehicle: Vehicle, log: Log, delay: float) -> Array:
 
 def fit_delay(vehicle: Vehicle, logs: Sequence[Log]) -> float:
     """That at which the gyroscope best follows the commanded rates."""
-    misfits = [sum(np.square(nominal_response(vehicle, log, delay)[:, 1:] - log.rates).sum() for log in logs) for delay in _DELAYS]
+    misfits = [
+        sum(np.square(nominal_response(vehicle, log, delay)[:, 1:] - log.rates).sum() for log in logs)
+        for delay in _DELAYS
+    ]
     return round(float(_DELAYS[np.argmin(misfits)]), 3)
 
 
@@ -53,7 +57,11 @@ def fit_force(vehicle: Vehicle, logs: Sequence[Log], thrusts: Sequence[Array]) -
 def force_of(vehicle: Vehicle, log: Log, thrust: Array) -> Array:
     """In m/s², as the simulator would have it."""
     force, residual = _nominal_force(vehicle, log, thrust), vehicle.residual
-    return force + _terms(log.velocity, thrust, log.height, residual.top_speed) @ np.transpose(residual.weights) if residual else force
+    return (
+        force + _terms(log.velocity, thrust, log.height, residual.top_speed) @ np.transpose(residual.weights)
+        if residual
+        else force
+    )
 
 
 def fit_estimator_error(logs: Sequence[Log]) -> EstimatorError | None:
@@ -79,10 +87,12 @@ def _estimator_errors(log: Log) -> Array:
         history.add(reference.stamp, reference.pose)
     for estimate in estimates[::4]:
         if pose := history.at(estimate.stamp):
-            reference = references[min(np.searchsorted(stamps, estimate.stamp), len(stamps) - 1)]
+            reference = references[min(bisect_left(stamps, estimate.stamp), len(stamps) - 1)]
             velocity = estimate.pose.rotation @ estimate.velocity - reference.pose.rotation @ reference.velocity
             turn = vector_from_rotation(estimate.pose.rotation @ pose.rotation.T)
-            rows.append([(estimate.stamp - stamps[0]) / SECOND, *estimate.pose.position - pose.position, *velocity, *turn])
+            rows.append(
+                [(estimate.stamp - stamps[0]) / SECOND, *estimate.pose.position - pose.position, *velocity, *turn]
+            )
     return np.array(rows)
 
 

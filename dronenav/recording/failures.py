@@ -7,7 +7,12 @@ from dronenav.core.errors import InputError
 from dronenav.core.messages import Message, nanoseconds
 from dronenav.graph import DEPTH_CAMERA, IMU, LEFT_IMAGE, LEFT_INFO, RIGHT_IMAGE, RIGHT_INFO
 
-SENSORS = {"left-camera": (LEFT_IMAGE, LEFT_INFO), "right-camera": (RIGHT_IMAGE, RIGHT_INFO), "depth": (DEPTH_CAMERA,), "imu": (IMU,)}
+SENSORS = {
+    "left-camera": (LEFT_IMAGE, LEFT_INFO),
+    "right-camera": (RIGHT_IMAGE, RIGHT_INFO),
+    "depth": (DEPTH_CAMERA,),
+    "imu": (IMU,),
+}
 
 
 class Failures:

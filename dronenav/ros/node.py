@@ -162,7 +162,9 @@ class Node(rclpy.node.Node):
         now = self.now
         if self._live:
             return self._timeline.incoming(message)
-        if abs(message.stamp - time.time_ns()) < SECOND < abs(message.stamp - now) and not isinstance(message, Goal | Waypoints):
+        if abs(message.stamp - time.time_ns()) < SECOND < abs(message.stamp - now) and not isinstance(
+            message, Goal | Waypoints
+        ):
             raise ForeignMessageError("ignored a message of the present; is a drone running in this namespace?")
         return message
 

@@ -12,7 +12,18 @@ from dronenav.assembly import imported, load_setup
 from dronenav.core.errors import InputError
 from dronenav.core.files import new_output
 from dronenav.core.schema import Schema, parse, setting
-from dronenav.graph import DEPTH_CAMERA, EXTERNAL_ODOMETRY, IMU, LEFT_IMAGE, LEFT_INFO, RIGHT_IMAGE, RIGHT_INFO, SENSOR_TOPICS, STAGES, runnable_stages
+from dronenav.graph import (
+    DEPTH_CAMERA,
+    EXTERNAL_ODOMETRY,
+    IMU,
+    LEFT_IMAGE,
+    LEFT_INFO,
+    RIGHT_IMAGE,
+    RIGHT_INFO,
+    SENSOR_TOPICS,
+    STAGES,
+    runnable_stages,
+)
 from dronenav.ros.rehearsal import rehearsal, simulated_rig
 
 _NAMESPACE = "The namespace of every node and topic."
@@ -153,7 +164,10 @@ def _paced_by(nodes: _Nodes, source: str, values: dict[str, Any]) -> _Nodes:
 def _remappings(arguments: _Launch) -> list[str]:
     imu = "autopilot/imu" if arguments.imu == "autopilot" else arguments.imu
     rules = {LEFT_IMAGE: arguments.left_image, RIGHT_IMAGE: arguments.right_image, IMU: imu}
-    rules |= {EXTERNAL_ODOMETRY: arguments.odometry or EXTERNAL_ODOMETRY, DEPTH_CAMERA: arguments.depth_image or DEPTH_CAMERA}
+    rules |= {
+        EXTERNAL_ODOMETRY: arguments.odometry or EXTERNAL_ODOMETRY,
+        DEPTH_CAMERA: arguments.depth_image or DEPTH_CAMERA,
+    }
     for info, image in ((LEFT_INFO, LEFT_IMAGE), (RIGHT_INFO, RIGHT_IMAGE)):
         rules[info] = re.sub(r"[^/]*$", "camera_info", rules[image], count=1)
     if namespace := arguments.namespace.strip("/"):

@@ -114,7 +114,7 @@ class Supervisor:
         self.on_waypoints(Waypoints(goal.stamp, goal.frame, goal.position[None]))
 
     def on_waypoints(self, waypoints: Waypoints) -> None:
-        """They take the place of any earlier ones. rviz puts its goals on the ground, which stands for the present height."""
+        """They replace any earlier ones. rviz puts its goals on the ground, which stands for the present height."""
         state, positions = self._status.state, waypoints.positions.copy()
         if not (self._started and state in (TAKING_OFF, HOLDING, TASK)) or self._status.task is Task.RACE:
             self._say("goal refused: goals are taken after start, and not during a race")

@@ -16,7 +16,9 @@ from dronenav.sim.world import SWAY_RATE, Shape, Solid, obstacle
 _TREE_HEIGHT = 20.0
 _TRUNK_RADIUS, _POLE_RADIUS, _BRANCH_RADIUS = 0.3, 0.04, 0.07
 _DOOR_WIDTH, _DOOR_HEIGHT, _DOOR_SPACING, _WALL_SPACING = 1.8, 3.2, 7.0, 13.0
-_BODY = np.dtype([("round", "i8"), ("rotation", "f8", (3, 3)), ("position", "f8", 3), ("half_size", "f8", 3), ("sway", "f8", 3)])
+_BODY = np.dtype(
+    [("round", "i8"), ("rotation", "f8", (3, 3)), ("position", "f8", 3), ("half_size", "f8", 3), ("sway", "f8", 3)]
+)
 
 
 def obstacles_of(course: Course, rng: np.random.Generator) -> list[Solid]:
@@ -26,7 +28,9 @@ def obstacles_of(course: Course, rng: np.random.Generator) -> list[Solid]:
 
 def bodies_of(solids: Sequence[Solid]) -> Array:
     """For `clearance`."""
-    rows = [(one.shape is Shape.CYLINDER, one.pose.rotation, one.pose.position, one.half_size, one.sway) for one in solids]
+    rows = [
+        (one.shape is Shape.CYLINDER, one.pose.rotation, one.pose.position, one.half_size, one.sway) for one in solids
+    ]
     return np.array(rows, _BODY)
 
 
@@ -73,10 +77,14 @@ def _branches(forest: Forest, rng: np.random.Generator) -> Iterator[Solid]:
     """Trunks that lean by up to 25 degrees, each with two branches at the heights where a drone flies."""
     for x, y in _spots(forest, rng):
         trunk = _upright(x, y, rng.uniform(0.15, 0.35), rng)
-        lean = rotation_from_yaw(rng.uniform(0, math.tau)) @ rotation_from_vector(np.array([rng.uniform(0, 0.44), 0, 0]))
+        lean = rotation_from_yaw(rng.uniform(0, math.tau)) @ rotation_from_vector(
+            np.array([rng.uniform(0, 0.44), 0, 0])
+        )
         yield (trunk := replace(trunk, pose=Pose(lean, trunk.pose.position)))
         for _ in range(2):
-            turn = rotation_from_yaw(rng.uniform(0, math.tau)) @ rotation_from_vector(np.array([rng.uniform(0.9, 1.6), 0, 0]))
+            turn = rotation_from_yaw(rng.uniform(0, math.tau)) @ rotation_from_vector(
+                np.array([rng.uniform(0.9, 1.6), 0, 0])
+            )
             half_size = np.array([_BRANCH_RADIUS, _BRANCH_RADIUS, rng.uniform(0.6, 1.2)])
             centre = trunk.pose.apply(np.array([0, 0, rng.uniform(1, 4)])) + half_size[2] * turn[:, 2]
             yield obstacle(Shape.CYLINDER, Pose(turn, centre), half_size, rng)
@@ -96,7 +104,12 @@ def _doorways(forest: Forest, rng: np.random.Generator) -> Iterator[Solid]:
     for x, y in _spots(forest, rng, share=0.4):
         if np.abs(walls - x).min() > 3:
             half_size = rng.uniform(0.3, [0.9, 0.9, 1.6])
-            yield obstacle(Shape.BOX, Pose(rotation_from_yaw(rng.uniform(0, np.pi)), np.array([x, y, half_size[2]])), half_size, rng)
+            yield obstacle(
+                Shape.BOX,
+                Pose(rotation_from_yaw(rng.uniform(0, np.pi)), np.array([x, y, half_size[2]])),
+                half_size,
+                rng,
+            )
 
 
 _KINDS = {"trunks": _trunks, "branches": _branches, "doorways": _doorways, "poles": _poles, "moving": _moving}

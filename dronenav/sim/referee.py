@@ -22,7 +22,13 @@ PATIENCE = 10.0
 _PATIENCE_WITH_A_USER = 120.0
 _GOAL_RADIUS, _GOAL_RADIUS_PER_METRE, _MAX_GOAL_RADIUS = 0.7, 0.08, 5.0
 _NOTHING, _GROUND, _GATE, _OBSTACLE, _WALL, _KEEP_OUT = range(6)
-_OBSTACLES = {_GROUND: "the ground", _GATE: "a gate", _OBSTACLE: "an obstacle", _WALL: "a wall or the ceiling", _KEEP_OUT: "a keep-out box"}
+_OBSTACLES = {
+    _GROUND: "the ground",
+    _GATE: "a gate",
+    _OBSTACLE: "an obstacle",
+    _WALL: "a wall or the ceiling",
+    _KEEP_OUT: "a keep-out box",
+}
 
 
 @dataclass
@@ -47,7 +53,9 @@ class Result:
 
 
 class Referee:
-    def __init__(self, course: Course, radius: float, start: Array, obstacles: Sequence[Solid] = (), speed: float = 0.0) -> None:
+    def __init__(
+        self, course: Course, radius: float, start: Array, obstacles: Sequence[Solid] = (), speed: float = 0.0
+    ) -> None:
         """`speed` is what was asked for. A forest must be crossed at nine tenths of it."""
         self.result = Result()
         self.crash = ""
@@ -132,7 +140,9 @@ class Referee:
 
 
 @compiled
-def _examine(hall: Hall, bodies: Array, radius: float, start: Array, gate: int, time: float, path: Array) -> tuple[int, int]:
+def _examine(
+    hall: Hall, bodies: Array, radius: float, start: Array, gate: int, time: float, path: Array
+) -> tuple[int, int]:
     """The index at which the path passes `gate`, or 0, and the first thing that it touches."""
     passage = 0
     for i in range(1, len(path)):

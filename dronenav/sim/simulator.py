@@ -40,7 +40,9 @@ class Simulator:
         self.autopilot = simulated_autopilot(autopilot, address, setup.vehicle, autopilot_rng)
         self._rig, self._imu = rig, Imu(rig.base_from_imu, rig.imu_noise, imu_rng)
         flex = math.radians(vehicle.quirks.mount_flex_deg if vehicle.quirks else 0.0)
-        self._cameras = Cameras(rig, course_world(course, start, vehicle.radius, obstacles, world_rng), flex, camera_rng)
+        self._cameras = Cameras(
+            rig, course_world(course, start, vehicle.radius, obstacles, world_rng), flex, camera_rng
+        )
         self._command_delay = nanoseconds(vehicle.command_delay)
         self._commands = deque([BodyRateCommand(0, 0.0, np.zeros(3))])
         self._steps = 0

@@ -74,8 +74,10 @@ def gate_frame(pose: Pose, size: GateSize) -> list[Solid]:
     ]
 
 
-def course_world(course: Course, start: Pose, vehicle_radius: float, obstacles: list[Solid], rng: np.random.Generator) -> World:
-    """The gates, the obstacles and the pad under `start`. Bounds are walls; a hall without has clutter, out of reach."""
+def course_world(
+    course: Course, start: Pose, vehicle_radius: float, obstacles: list[Solid], rng: np.random.Generator
+) -> World:
+    """Gates, obstacles and the pad under `start`. Bounds are walls; a hall without has clutter, out of reach."""
     low, high = course.free_space
     if course.bounds:
         world = empty_room(low * [1, 1, 0], high, rng)

@@ -1,4 +1,4 @@
-"""`dronenav train avoid`: from the stereo stage's own depth, a teacher that knows the world says how far each manoeuvre is free."""
+"""`dronenav train avoid`: it sees the stereo stage's depth, and a teacher that knows the world says what is free."""
 
 from pathlib import Path
 from typing import Any
@@ -36,7 +36,9 @@ def train_avoid(out: Path, rig: Rig, seed: int, steps: int = STEPS) -> dict[str,
     rng = seeded(seed)
     features, free = _lessons(rig, round(_VIEWS_PER_STEP * steps) + 10, rng)
     learned = len(features) * 19 // 20
-    network = nn.Sequential(convolution(FEATURES, 32), convolution(32, 32), convolution(32, 32), nn.Conv2d(32, len(MARGINS), 1))
+    network = nn.Sequential(
+        convolution(FEATURES, 32), convolution(32, 32), convolution(32, 32), nn.Conv2d(32, len(MARGINS), 1)
+    )
 
     def batch_loss() -> Tensor:
         batch, mirror = torch.randint(learned, (_BATCH,)), [-1] * int(rng.integers(2))
@@ -63,7 +65,9 @@ def _lessons(rig: Rig, views: int, rng: np.random.Generator) -> tuple[Tensor, Te
     fans = [(radius, Fan(depth_camera(rig), radius)) for radius in np.linspace(*_RADII, 4)]
     for moment in tqdm(moments_in_woods(views, rng), "rendering", views, mininterval=1):
         images = {side: moment.image(renderers[side], rig.base_from_camera(side))[0] for side in Side}
-        measured = [part.metres for part in stereo.on_frame(Frame(0, images, "")) if isinstance(part, Depth | DepthStddev)]
+        measured = [
+            part.metres for part in stereo.on_frame(Frame(0, images, "")) if isinstance(part, Depth | DepthStddev)
+        ]
         if measured:
             radius, fan = fans[rng.integers(len(fans))]
             glimpse = fan.glimpse(measured[0], measured[1], moment.pose @ base_from_rectified(rig, Side.LEFT))
@@ -77,7 +81,10 @@ def _lesson(moment: Moment, fan: Fan, glimpse: Any, radius: float, rng: np.rando
     velocity = rotation_from_vector(rng.normal(0, [0, 0.05, 0.2])) @ moment.velocity * rng.uniform(0.3, 1.3)
     position = moment.pose.position + rng.uniform(0.03, 0.1) * velocity
     ways = directions(yaw_of(moment.pose.rotation) + rng.normal(0, 0.15))
-    near = moment.bodies[np.linalg.norm((moment.bodies["position"] - position - SIGHT / 2 * ways[len(ways) // 2])[:, :2], axis=1) < 0.9 * SIGHT]
+    near = moment.bodies[
+        np.linalg.norm((moment.bodies["position"] - position - SIGHT / 2 * ways[len(ways) // 2])[:, :2], axis=1)
+        < 0.9 * SIGHT
+    ]
     free = _free_distances(near, position + paths(ways, velocity, _DISTANCES), radius + np.array(MARGINS))
     return fan.features(glimpse, position, velocity, ways)[0], free.reshape(-1, *AZIMUTHS.shape) / SIGHT
 

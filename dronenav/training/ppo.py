@@ -7,6 +7,7 @@ so a seed gives the same policy however they are scheduled.
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -86,7 +87,7 @@ class Learner:
         schedule = self._schedule
         noise, horizon = (first * (last / first) ** progress for first, last in (schedule.noise, schedule.horizon))
         draws = [torch.Generator().manual_seed(int(torch.randint(1 << 62, ()))) for _ in environments]
-        flown = list(threads.map(lambda *job: self._fly(*job, noise, 1 - 1 / horizon), environments, draws))
+        flown = list(threads.map(partial(self._fly, noise=noise, discount=1 - 1 / horizon), environments, draws))
         rollout = _Rollout(*map(torch.cat, zip(*(rollout for rollout, _ in flown), strict=True)))
         mean_reward = max(float(np.mean([reward for _, reward in flown])), 0.0)
         self.steps += 1

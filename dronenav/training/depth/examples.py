@@ -47,7 +47,9 @@ def rendered(count: int, rng: np.random.Generator) -> Iterator[Example]:
     halls = ((view.image, view.depth) for view in random_views(count - outdoors, 320, 240, 1.0, rng))
     woods = (moment.image(renderer, rig.base_from_camera(Side.LEFT)) for moment in moments_in_woods(outdoors, rng))
     for image, depth in chain(halls, woods):
-        yield Example(network_input(image), cv2.resize(np.log(depth.clip(0.1, 40)), OUTPUT_SIZE, interpolation=cv2.INTER_AREA))
+        yield Example(
+            network_input(image), cv2.resize(np.log(depth.clip(0.1, 40)), OUTPUT_SIZE, interpolation=cv2.INTER_AREA)
+        )
 
 
 def recorded(paths: Sequence[Path], calibration: str | None) -> list[list[Example]]:

@@ -33,7 +33,10 @@ class Taught:
 
     def loss(self, member: nn.Module) -> Tensor:
         batch, mirror = torch.randint(len(self), (_BATCH,)), [-1] * int(torch.randint(2, ()))
-        output, truth = _predicted(member, self._images[batch, None].flip(mirror).float()), self._log_depths[batch].flip(mirror)
+        output, truth = (
+            _predicted(member, self._images[batch, None].flip(mirror).float()),
+            self._log_depths[batch].flip(mirror),
+        )
         error, log_stddev = output[:, 0] - truth.nan_to_num(), output[:, 1]
         # The mean learns from its plain error, so that it cannot give up on the hard pixels.
         losses = error.abs() + 0.2 * (log_stddev + (error.detach() / log_stddev.exp()) ** 2 / 2)
@@ -51,11 +54,15 @@ class Photometric:
                     if not (pose and other_pose and camera):
                         continue
                     motion = other_pose.inverse() @ pose
-                    if _BASELINES[0] < np.linalg.norm(motion.position) < _BASELINES[1] and motion.rotation[2, 2] > np.cos(_MOST_TURN):
+                    if _BASELINES[0] < np.linalg.norm(motion.position) < _BASELINES[1] and motion.rotation[
+                        2, 2
+                    ] > np.cos(_MOST_TURN):
                         # To the -1 to 1 of grid_sample.
                         size = np.array([[camera.width], [camera.height]])
                         lens = np.vstack([(2 * camera.matrix[:2] + [0, 0, 1]) / size - [0, 0, 1], [0, 0, 1]])
-                        pairs.append((image, other, lens @ motion.rotation @ np.linalg.inv(lens), lens @ motion.position))
+                        pairs.append(
+                            (image, other, lens @ motion.rotation @ np.linalg.inv(lens), lens @ motion.position)
+                        )
                         break
         self._pairs = [torch.from_numpy(np.array(part)) for part in zip(*pairs, strict=True)]
 
@@ -70,7 +77,9 @@ class Photometric:
             ours, theirs = (_detail(functional.avg_pool2d(one[:, None], shrink)) for one in (images, others))
             nearness = functional.avg_pool2d(-output[:, :1], shrink // 2).exp()[:, 0, ..., None]
             grid = functional.affine_grid(torch.eye(2, 3)[None], [1, *ours.shape[1:]], align_corners=False)
-            points = functional.pad(grid, (0, 1), value=1.0) @ homographies.mT[:, None] + nearness * shifts[:, None, None]
+            points = (
+                functional.pad(grid, (0, 1), value=1.0) @ homographies.mT[:, None] + nearness * shifts[:, None, None]
+            )
             places = points[..., :2] / points[..., 2:].clamp(min=0.1)
             warped = functional.grid_sample(theirs, places, padding_mode="border", align_corners=False)
             inside = (places.detach().abs() < 1).all(dim=-1)

@@ -35,7 +35,7 @@ class Example:
 
 
 def inside(image: Array, pixels: Array) -> Array:
-    return ((pixels >= 0) & (pixels <= np.subtract(image.shape[::-1], 1))).all(axis=-1)
+    return np.asarray(((pixels >= 0) & (pixels <= np.subtract(image.shape[::-1], 1))).all(axis=-1))
 
 
 def values_at(image: Array, pixels: Array) -> Array:

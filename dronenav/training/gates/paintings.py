@@ -31,7 +31,7 @@ def paintings(count: int, rng: np.random.Generator) -> Iterator[Example]:
         painting = _Painting(textures, rng)
         painting.add_clutter(round(log_uniform(rng, 25, 260)))
         painting.add_gates()
-        painting.add_clutter(rng.integers(3) * (rng.random() < 0.4), in_front=True)
+        painting.add_clutter(int(rng.integers(3)) * (rng.random() < 0.4), in_front=True)
         image, gates = lenses[rng.integers(len(lenses))].bend(painting.canvas, painting.gates)
         yield Example(photographed(image, rng), gates, painting.visible & inside(image, gates))
 
@@ -62,7 +62,7 @@ class _Painting:
             half = min(3 / rng.random() ** 0.8, 30 if in_front else 80) * np.exp(rng.normal(0, 0.45, 2))
             box, grey = self._box(centre, half), rng.uniform(0, 255)
             if rng.random() < 0.5:
-                grey = np.clip(values_at(self.canvas, centre) + rng.normal(0, 30), 0, 255)
+                grey = float(np.clip(values_at(self.canvas, centre) + rng.normal(0, 30), 0, 255))
             if kind < 0.025:
                 self._marker(centre, min(half[0] + 4, 30))
             elif kind < 0.4:
@@ -138,7 +138,9 @@ class _Painting:
         light = cv2.resize(rng.normal(1, 0.12, (3, 3)).astype(np.float32), (side, side))
         greys, cover = (cv2.resize(x, (side, side), interpolation=cv2.INTER_AREA) for x in (front.greys, front.cover))
         texel = 2 * front.outer / side
-        plane_from_front = np.array([[texel, 0, texel / 2 - front.outer], [0, texel, texel / 2 - front.outer], [0, 0, 1]])
+        plane_from_front = np.array(
+            [[texel, 0, texel / 2 - front.outer], [0, texel, texel / 2 - front.outer], [0, 0, 1]]
+        )
         lit = cv2.convertScaleAbs(greys * light + rng.uniform(0, 30))
         greys = cv2.warpPerspective(lit, plane @ plane_from_front, (_WIDTH, _HEIGHT), borderMode=cv2.BORDER_REPLICATE)
         cover = cv2.warpPerspective(cover, plane @ plane_from_front, (_WIDTH, _HEIGHT)) * np.float32(1 / 255)
@@ -147,7 +149,7 @@ class _Painting:
     def _surface(self) -> Array:
         rng = self._rng
         texture = self._textures[rng.integers(len(self._textures))]
-        warp = self._roll.T * np.exp(rng.normal(0, [[0.6], [0.6], [0]]))
+        warp = self._roll.T * np.exp(rng.normal(0, [[0.6], [0.6], [0.0]]))
         warp[:2, 2], warp[2, :2] = rng.uniform(0, 512, 2), rng.uniform(-0.001, 0.003, 2)
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
         seen = cv2.warpPerspective(texture, warp, (_WIDTH, _HEIGHT), flags=flags, borderMode=cv2.BORDER_WRAP)
@@ -166,7 +168,9 @@ class _Painting:
             fill(self.canvas, centre + board[0] + (cell + 1.5 + UNIT_SQUARE / 2.4) @ axes, paper)
 
     def _glow(self, centre: Array, radius: float) -> None:
-        across, down = (np.exp(-(((np.arange(side) - at) / radius) ** 2)) for side, at in zip(_SIZE, centre, strict=True))
+        across, down = (
+            np.exp(-(((np.arange(side) - at) / radius) ** 2)) for side, at in zip(_SIZE, centre, strict=True)
+        )
         rows = np.flatnonzero(down > 0.01)
         self.canvas[rows] = (self.canvas[rows] + self._rng.uniform(80, 500) * np.outer(down[rows], across)).clip(0, 255)
 
@@ -197,7 +201,7 @@ def photographed(image: Array, rng: np.random.Generator) -> Array:
     """Uneven light, glare, blur, noise, sharpening and compression."""
     size = image.shape[::-1]
     light = cv2.resize(np.exp(rng.normal(0.05, 0.2, (3, 4))).astype(np.float32), size)
-    values = image * light
+    values: Array = image * light
     glare = cv2.GaussianBlur(cv2.resize(values, None, fx=0.125, fy=0.125) ** 2 / 255, (0, 0), rng.uniform(0.5, 3))
     values = values + rng.uniform(0, 0.6) * rng.random() * cv2.resize(glare, size)
     values *= rng.uniform(190, 290) / max(np.quantile(values[::8, ::8], 0.9), 180)
@@ -209,5 +213,7 @@ def photographed(image: Array, rng: np.random.Generator) -> Array:
     values += log_uniform(rng, 0.5, 6) * rng.standard_normal(image.shape, np.float32)
     if rng.random() < 0.5:
         values += rng.uniform(0.3, 2) * (values - cv2.GaussianBlur(values, (0, 0), rng.uniform(0.8, 2)))
-    _, jpeg = cv2.imencode(".jpg", values.clip(0, 255).astype(np.uint8), [cv2.IMWRITE_JPEG_QUALITY, rng.integers(35, 98)])
+    _, jpeg = cv2.imencode(
+        ".jpg", values.clip(0, 255).astype(np.uint8), [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(35, 98))]
+    )
     return np.asarray(cv2.imdecode(jpeg, cv2.IMREAD_GRAYSCALE))

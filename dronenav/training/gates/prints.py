@@ -30,7 +30,7 @@ def random_front(rng: np.random.Generator) -> Front:
     band = round(SIZE * share / (1 + 2 * share))
     cloth = rng.uniform(10, 110) if rng.random() < 0.6 else rng.uniform(60, 250)
     ink = rng.uniform(min(cloth + 90, 230), 255) if cloth < 140 else rng.uniform(0, cloth - 70)
-    greys = np.full((SIZE, SIZE), cloth, np.uint8)
+    greys: Array = np.full((SIZE, SIZE), cloth, np.uint8)
     # Opposite sides are mostly printed alike, and so are the four corners.
     designs = rng.integers(1 << 30, size=5)
     sides = designs[[[0, 0, 0, 0], [0, 1, 0, 1], [0, 1, 0, 1], [0, 1, 2, 3]][rng.integers(4)]]

@@ -23,7 +23,9 @@ _SUBSTEPS = 4
 _HOST_DELAY = 0.01  # A command may wait this long for the supervisor's next tick.
 _FLOOR_MARGIN, _FENCE_MARGIN = 0.1, 0.1
 _NEAR_MISS = 0.6  # Crossing the gate's plane this far outside its frame still counts as a miss.
-_PAD_SHARE = 0.15
+_BERTH, _SQUEEZE = 0.5, 1.0  # Nearing a frame costs something before touching it does.
+_WARY_MARGIN = 0.05  # With a smaller one, speed counts for more than that.
+_PAD_SHARE, _RETRY_SHARE = 0.15, 0.8
 _RESTART_CHANCE = 1 / 500
 _PATIENCE = round(9 / PERIOD)
 _STARTS = 4096
@@ -67,6 +69,8 @@ class RaceEnvironment:
         self._at_gates = self._through_gates(self._on_pads.copy())
         self._each = each
         self.racers = self._on_pads[rng.integers(len(self._on_pads), size=count)]
+        self._trail = np.column_stack([self.racers, self.racers])
+        """Each racer at its last gate, and at the one before."""
         self._tally = np.zeros(3, int)
 
     def take_tally(self) -> Array:
@@ -89,7 +93,8 @@ class RaceEnvironment:
         rewards, passed, crashed = self.fly(actions)
         draws = self._rng.random((len(rewards), 3))
         stopped = ~crashed & (draws[:, 0] < _RESTART_CHANCE)
-        _restart(self.racers, passed & ~crashed, crashed | stopped, self._on_pads, self._at_gates, self._each, draws)
+        _remember(self.racers, passed & ~crashed, self._trail, self._at_gates, self._each, draws[:, 1])
+        _restart(self.racers, crashed, stopped, self._trail, self._on_pads, self._at_gates, draws)
         self._tally += len(rewards), np.count_nonzero(passed), np.count_nonzero(crashed)
         return rewards, crashed, stopped
 
@@ -118,12 +123,25 @@ def _on_pad(index: int, entry: Entry, count: int, rng: np.random.Generator) -> A
 
 
 @compiled
-def _restart(racers: Any, passed: Array, over: Array, on_pads: Any, at_gates: Any, each: int, draws: Array) -> None:
-    for i in range(len(racers)):
-        if passed[i]:
-            at_gates[racers[i].race * each + int(draws[i, 1] * each)] = racers[i]
-        if over[i]:
+def _remember(racers: Any, passed: Array, trail: Any, at_gates: Any, each: int, draws: Array) -> None:
+    for i in np.flatnonzero(passed):
+        at_gates[racers[i].race * each + int(draws[i] * each)] = racers[i]
+        trail[i, 1] = trail[i, 0]
+        trail[i, 0] = racers[i]
+
+
+@compiled
+def _restart(
+    racers: Any, crashed: Array, stopped: Array, trail: Any, on_pads: Any, at_gates: Any, draws: Array
+) -> None:
+    """A crash is mostly tried again from two gates back, so that the hard places get the practice."""
+    for i in np.flatnonzero(crashed | stopped):
+        if crashed[i] and draws[i, 0] < _RETRY_SHARE:
+            racers[i] = trail[i, 1]
+        else:
             racers[i] = (on_pads if draws[i, 1] < _PAD_SHARE else at_gates)[int(draws[i, 2] * len(on_pads))]
+        trail[i, 0] = racers[i]
+        trail[i, 1] = racers[i]
 
 
 @compiled
@@ -155,7 +173,7 @@ def _observe_all(races: Any, racers: Any, draws: Array, seen: Array) -> None:
 def _step_all(races: Any, racers: Any, actions: Array, camera_axis: Array, margin: float) -> tuple[Array, Array, Array]:
     rewards = np.zeros(len(racers), np.float32)
     passed, crashed = np.zeros(len(racers), np.bool_), np.zeros(len(racers), np.bool_)
-    body_rates = np.empty(3)
+    body_rates, caution = np.empty(3), _SQUEEZE * (margin > _WARY_MARGIN)
     for i in range(len(racers)):
         racer = racers[i]
         q, race = racer.quadrotor, races[racer.race]
@@ -178,10 +196,13 @@ def _step_all(races: Any, racers: Any, actions: Array, camera_axis: Array, margi
         racer.passages, racer.waited = racer.passages + passed[i], 0 if passed[i] else racer.waited + 1
         crashed[i] |= race.hall.half_opening <= offset < race.hall.half_outer + _NEAR_MISS
         room = _room_to_stop(q, race)
-        crashed[i] |= racer.waited > _PATIENCE or room < (margin > 0) * _FENCE_MARGIN or _is_down(racer, race, margin > 0)
+        squeeze = caution * max(1 - (length(to_nearest_gate(race.hall, q.position)) - race.radius) / _BERTH, 0.0) ** 2
+        crashed[i] |= (
+            racer.waited > _PATIENCE or room < (margin > 0) * _FENCE_MARGIN or _is_down(racer, race, margin > 0)
+        )
         next_gate = race.hall.gates[racer.passages % race.hall.gate_count]
-        metres = progress(gate, next_gate, before, q.position)
-        rewards[i] = reward(q, racer.actions, race, next_gate, metres, room, camera_axis, crashed[i])
+        metres = progress(gate, next_gate, before, q.position, passed[i])
+        rewards[i] = reward(q, racer.actions, race, next_gate, metres, room, camera_axis, crashed[i]) - squeeze
     return rewards, passed, crashed
 
 

@@ -3,30 +3,37 @@
 import math
 from typing import Any
 
+from dronenav.core.course import offset_from_gate
 from dronenav.core.hall import length
 from dronenav.geometry.arrays import Array, compiled
 
 _CRASH = 6.0
 _VIEW = 0.025
 _JERK, _SPIN = 0.003, 0.004
+_WAY_ROUND = 3.0  # Metres for each radian.
 _SPEEDING = 1.5
 _CROWDING, _ROOM_TO_SPARE = 0.3, 0.6  # Of the fence.
 _RACING_SPEED = 10.0
 
 
 @compiled
-def progress(gate: Array, next_gate: Array, before: Any, after: Any) -> float:
-    """Every way round a lap sums to the same, so nothing is lost by cutting a corner. The gates differ on a passage."""
-    return _distance(before, gate) + _distance(gate, next_gate) - _distance(after, next_gate)
+def progress(gate: Array, next_gate: Array, before: Any, after: Any, passed: bool) -> float:
+    """Every way round a lap sums to the same, so nothing is lost by cutting a corner."""
+    return _way_to(gate, before) + (_way_to(next_gate, gate) if passed else 0.0) - _way_to(next_gate, after)
 
 
 @compiled
-def _distance(a: Any, b: Any) -> float:
-    return length((a[0] - b[0], a[1] - b[1], a[2] - b[2]))
+def _way_to(gate: Array, point: Any) -> float:
+    """From beside or behind a gate, there is also the way round it."""
+    offset = offset_from_gate(gate, point)
+    askew = math.acos(min(max(-offset[0] / (length(offset) + 0.3), -1.0), 1.0))
+    return length(offset) + _WAY_ROUND * max(askew - math.pi / 2, 0.0)
 
 
 @compiled
-def reward(q: Any, actions: Array, race: Any, gate: Array, metres: float, room: float, camera_axis: Array, crashed: bool) -> float:
+def reward(
+    q: Any, actions: Array, race: Any, gate: Array, metres: float, room: float, camera_axis: Array, crashed: bool
+) -> float:
     way = (gate[0] - q.position[0], gate[1] - q.position[1], gate[2] - q.position[2])
     alignment, jerk, spin = 0.0, 0.0, 0.0
     for axis in range(3):

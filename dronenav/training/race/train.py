@@ -32,17 +32,25 @@ _RACERS_PER_THREAD, _THREADS = 512, 2
 _TRACKS = 3000
 _MARGIN, _MARGIN_FOR_ANY_COURSE = 0.03, 0.07
 _ERROR_ON_ANY_COURSE = EstimatorError(position=0.04, velocity=0.1)
-_FROM_SHIPPED = Schedule(noise=(0.35, 0.05), horizon=(60.0, 100.0), caution=0.05, critic_alone=15)
+_FOR_ONE_COURSE = Schedule(noise=(0.35, 0.05), horizon=(60.0, 100.0), caution=0.05, critic_alone=15)
+_FROM_NOTHING = Schedule(caution=2.0)
+_GOING_ON = Schedule(noise=(0.25, 0.07), horizon=(100.0, 120.0), caution=2.0, critic_alone=40)
 _VEHICLE_TOLERANCE = 0.03
 
 
 def train_race(
-    out: Path, course: Course | None, vehicle: Vehicle, rig: Rig, seed: int, steps: int | None = None
+    out: Path,
+    course: Course | None,
+    vehicle: Vehicle,
+    rig: Rig,
+    seed: int,
+    steps: int | None = None,
+    start: Path | None = None,
 ) -> dict[str, Any]:
     """With no course it trains for any. A policy at `out` stays unless the new one beats it on the same races."""
     rng, steps = seeded(seed), steps or (STEPS if course else STEPS_FOR_ANY_COURSE)
     incumbent = _incumbent(out, course, vehicle)
-    checkpoint = Checkpoint(out, repr((course, vehicle, seed, steps)))
+    checkpoint = Checkpoint(out, repr((course, vehicle, seed, steps, start)))
     camera_axis = rig.base_from_camera(Side.LEFT).rotation[:, 2].copy()
 
     def entries(tracks: int, varied: bool) -> list[Entry]:
@@ -55,9 +63,11 @@ def train_race(
         RaceEnvironment(entries(tracks, True), camera_axis, margin, _RACERS_PER_THREAD, child)
         for child in map(np.random.default_rng, rng.integers(1 << 62, size=_THREADS))
     ]
-    learner = Learner(INPUTS, RaceEnvironment.privileged_inputs, _FROM_SHIPPED if course else Schedule())
-    if course:
-        load_weights(learner.actor, MODELS / "race.onnx")
+    start = start or (MODELS / "race.onnx" if course else None)
+    schedule = _FOR_ONE_COURSE if course else _GOING_ON if start else _FROM_NOTHING
+    learner = Learner(INPUTS, RaceEnvironment.privileged_inputs, schedule)
+    if start:
+        load_weights(learner.actor, Network(start, "race").path)
     pace = _practise(learner, environments, steps, checkpoint)
 
     draft = out.with_name(out.name + ".draft")
@@ -83,7 +93,10 @@ def _practise(learner: Learner, environments: list[RaceEnvironment], steps: int,
     if state := checkpoint.load():
         learner.restore(state)
     first, tally = learner.steps, np.zeros(3)
-    with ThreadPoolExecutor(_THREADS) as threads, trange(first, steps, initial=first, total=steps, mininterval=1) as bar:
+    with (
+        ThreadPoolExecutor(_THREADS) as threads,
+        trange(first, steps, initial=first, total=steps, mininterval=1) as bar,
+    ):
         for step in bar:
             learner.improve(environments, step / steps, threads)
             tally = 0.95 * tally + sum(environment.take_tally() for environment in environments)
