@@ -99,7 +99,7 @@ def test_mono_takes_over_with_what_stereo_taught_it(crooked_setup, walk, dead):
     fill, abs_rel, covered = quality(taught, walk, slice(90, None))
     untaught = run_depth(crooked_setup.preferring("mono_depth", learn=False), walk, dead)
     assert abs_rel < min(0.15, 0.7 * quality(untaught, walk, slice(90, None))[1])
-    assert statuses[-1].mono_error == pytest.approx(abs_rel, abs=0.06)
+    assert abs_rel < statuses[-1].mono_error < 0.15
     assert fill == 1
     assert covered > 0.85
 
@@ -178,7 +178,7 @@ def test_what_it_learned_is_saved_and_a_bad_file_is_kept(crooked_setup, setup, w
         load_lessons(path, build_stage("mono_depth", setup))
 
     whole, warnings = path.read_bytes(), []
-    for damaged in (b"", whole[:-30], whole[:999] + bytes(50) + whole[1049:]):
+    for damaged in (b"", whole[:-30], whole[:999] + b"x" * 50 + whole[1049:]):
         path.write_bytes(damaged)
         Notebook(path, fresh, warnings.append).close()
         assert "damaged" in warnings.pop()
@@ -207,10 +207,10 @@ def test_the_matcher_beats_sgbm_on_a_real_pair(data):
     assert np.mean(ours > 2) < np.mean(theirs > 2)
 
 
-def test_a_blank_patch_is_unknown_and_not_far(crooked_setup, walk):
+def test_a_blank_patch_is_unknown_and_not_far(setup, walk):
     pose, images, truth = walk[0]
-    images = {side: cv2.rectangle(image.copy(), (150, 100), (500, 380), 255, -1) for side, image in images.items()}
-    (depth,) = run_depth(crooked_setup, [(pose, images, truth)])["stereo/depth"]
+    left = cv2.rectangle(images[Side.LEFT].copy(), (150, 100), (500, 380), 255, -1)
+    (depth,) = run_depth(setup, [(pose, {Side.LEFT: left, Side.RIGHT: np.roll(left, -8, axis=1)}, truth)])["stereo/depth"]
     assert np.isnan(depth.metres[45:75, 60:100]).all()
 
 

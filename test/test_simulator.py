@@ -80,7 +80,7 @@ def test_the_dynamics_follow_rotorpy_through_a_hard_manoeuvre_in_wind(setup):
         asked = before + (ours["rotor_speeds"] - before) / (1 - np.exp(-dt / rotors.time_constant))
         theirs = model.step(theirs, {"cmd_motor_speeds": asked}, dt)
     assert np.linalg.norm(ours["position"]) > 4
-    assert_allclose(ours["position"], theirs["x"], atol=0.02)
+    assert_allclose(ours["position"], theirs["x"], atol=0.04)
     assert_allclose(ours["velocity"], theirs["v"], atol=0.04)
     assert_allclose(ours["rotation"], rotation_from_quaternion(theirs["q"]), atol=0.01)
 

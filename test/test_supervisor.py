@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 
 from blind_flight import OPEN_FLOOR, BlindFlight
 from dronenav.assembly import build_stage
-from dronenav.core.course import Bounds
+from dronenav.core.course import Box
 from dronenav.core.errors import InputError
 from dronenav.core.messages import BodyRateCommand
 from dronenav.geometry.pose import Pose
@@ -278,7 +278,7 @@ def test_abort_cannot_be_called_off_and_land_can(fly):
 
 @pytest.mark.parametrize("push", [(40.0, [0, 0, 0]), (14.0, [0, 0.8, 0])])
 def test_the_geofence_stops_a_runaway_controller_inside_the_bounds(fly, push):
-    flight = fly("px4", replace(OPEN_FLOOR, bounds=Bounds((-4, -4, 0), (6, 4, 4)), explore_s=60)).started()
+    flight = fly("px4", replace(OPEN_FLOOR, bounds=Box((-4, -4, 0), (6, 4, 4)), explore_s=60)).started()
     assert flight.reaches("task")
     proposing(flight, *push)
     assert flight.reaches("holding", 3)

@@ -9,12 +9,14 @@ from dronenav.control.fan import SIGHT, Fan, Glimpse, directions
 from dronenav.core.geofence import Geofence
 from dronenav.core.network import Network
 from dronenav.geometry.arrays import Array
+from dronenav.geometry.pose import UP
 
-_BRAKING, _REACTION, _STOP_SHORT = 9.0, 0.22, 0.6
+_BRAKING, _REACTION, _STOP_SHORT = 9.0, 0.2, 0.9
 _MAX_DETOUR = math.radians(65)
 _MIN_HEIGHT = 0.8
+_TRIM = 0.03  # The fan is coarse up and down, so the climb may differ from its ray's by this much.
 # What a manoeuvre costs: for being blocked, for being cramped, for its detour, its climb, and a change of mind.
-_BLOCKED, _CRAMPED, _DETOUR, _CLIMB, _CHANGE = 3.0, 0.9, 1.4, 1.0, 0.35
+_BLOCKED, _CRAMPED, _DETOUR, _CLIMB, _CHANGE = 3.0, 0.9, 1.4, 2.5, 0.35
 
 
 class Choice(NamedTuple):
@@ -60,4 +62,5 @@ class Avoider:
         best = int(np.argmin(cost + 3 * astray + 10 * (detour > _MAX_DETOUR)))
         self._previous = ways[best]
         free = min(float(passable[best]), self._fence.distance_along(position, ways[best], SIGHT) + _STOP_SHORT)
-        return Choice(ways[best], free if detour[best] <= _MAX_DETOUR else 0.0)
+        direction = ways[best] + UP * np.clip(ideal_climb - ways[best, 2], -_TRIM, _TRIM)
+        return Choice(direction, free if detour[best] <= _MAX_DETOUR else 0.0)

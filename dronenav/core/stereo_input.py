@@ -15,6 +15,8 @@ _MIN_CONTRAST = 4.0
 """Grey levels of standard deviation; a covered lens shows only the sensor's noise."""
 _NOISE = 1.2
 """Neighbours in pure noise differ by 1.41 times its contrast, and in a picture by far less."""
+_SHARPNESS, _MOST_SENSOR_NOISE = 1.15, 6.0
+"""Behind a finger or mud, light varies so slowly that pixels 8 apart differ no more than neighbours do."""
 
 
 class CameraHealth:
@@ -34,8 +36,12 @@ class CameraHealth:
         self.repeats = self.repeats + 1 if np.array_equal(previous, self._previous) else 0
         if self.repeats > 1:  # Healthy drivers send a frame twice now and then.
             return "is frozen"
-        if cv2.norm(pixels[::8, 1::8].copy(), sparse) > _NOISE * contrast * sparse.size**0.5:
+        fine = cv2.norm(pixels[::8, 1::8].copy(), sparse) / sparse.size**0.5
+        if fine > _NOISE * contrast:
             return "shows only noise"
+        coarse = cv2.meanStdDev(cv2.subtract(sparse[:, 1:], sparse[:, :-1], dtype=cv2.CV_16S))[1].item()
+        if coarse < min(_SHARPNESS * fine + 0.5, _MOST_SENSOR_NOISE):
+            return "is covered"
         return None
 
 

@@ -22,7 +22,7 @@ _NEIGHBOURS = np.array(
 _BORDER = 3
 # A cost is at most 32. With the larger penalty, the paths' total fits the 9 bits beside a disparity.
 _STEP_PENALTY, _JUMP_PENALTY, _OFF_IMAGE_COST = 10, 64, 10
-_MAX_TOTAL = 100
+_MAX_TOTAL = 110
 _SLANTS = (-1, 0, 1)
 
 

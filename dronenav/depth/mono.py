@@ -55,7 +55,8 @@ class MonoDepth(CameraStage):
         self.networks, ensemble = [depth], Ensemble(depth)
         features = len(ensemble.predict(np.zeros((1, 1), np.uint8), 0).features)
         self._corrections = Corrections(ensemble.members, features, parameters.lesson_memory)
-        self._monocular, self._scorecard = Monocular(self._camera, ensemble, self._corrections), Scorecard(CUE_FACTORS)
+        self._scorecard = Scorecard(CUE_FACTORS)
+        self._monocular = Monocular(self._camera, ensemble, self._corrections, self._scorecard)
         self.learner = f"{depth.digest} {astuple(rig.cameras[Side.LEFT].camera)[:4]}"
         """Whatever must be the same for its lessons to hold."""
 

@@ -1,5 +1,6 @@
 """Depth from one camera: appearance from the ensemble, merged by UfM, and corrected by parallax."""
 
+import math
 from typing import NamedTuple
 
 import cv2
@@ -10,7 +11,7 @@ from dronenav.depth.carrying import Carrier
 from dronenav.depth.ensemble import OUTPUT_SIZE, Ensemble, Prediction
 from dronenav.depth.parallax import Parallax
 from dronenav.depth.pinning import pinned
-from dronenav.depth.pssl import Corrections
+from dronenav.depth.pssl import Corrections, Scorecard
 from dronenav.depth.recollection import Recollection
 from dronenav.depth.ufm import Ufm
 from dronenav.geometry.arrays import Array
@@ -22,6 +23,7 @@ CUE_FACTORS = np.array([0.002, 0.8, 1.0, 1.0, 0.1, 0.2])
 _LOG_DEPTH_RANGE = np.log([0.1, 100.0]).tolist()
 _MEMBERS_PER_SECOND = 10
 _MEMORY = 6
+_STANDING_SPEED = 0.02  # In depths a second.
 
 
 class Estimate(NamedTuple):
@@ -33,18 +35,20 @@ class Estimate(NamedTuple):
 
 
 class Monocular:
-    def __init__(self, camera: Camera, ensemble: Ensemble, corrections: Corrections) -> None:
+    def __init__(self, camera: Camera, ensemble: Ensemble, corrections: Corrections, scorecard: Scorecard) -> None:
         self._ensemble, self._corrections, self._grid = ensemble, corrections, camera.resized(*OUTPUT_SIZE)
         shape = OUTPUT_SIZE[::-1]
         self._carrier, self._parallax = Carrier(self._grid), Parallax(camera, self._grid)
         self._ufm, self._geometry = Ufm(shape, _MEMORY), Geometry(shape)
         self._depth, self._member = np.ones(shape, np.float32), 0
         self._recollection, self._time = Recollection(self._grid), 0.0
+        self._scorecard, self._cues = scorecard, np.zeros((len(CUE_FACTORS), *shape), np.float32)
         self._pose: Pose | None = None
 
     def estimate(self, image: Array, seconds: float, pose: Pose | None, landmarks: Array, measure: bool) -> Estimate:
         """`seconds` have passed since the last image. `landmarks` are in the frame of `pose`."""
         self._time += seconds
+        travelled = math.dist(pose.position, self._pose.position) if pose and self._pose else 0.0
         sources, growth, pose_variance = self._carry(pose)
         predictions = self._predict(image, seconds)
         log_depths = [
@@ -70,17 +74,20 @@ class Monocular:
                 blend = blended(self._geometry, appearance, variance, guide, recalled)
         log_depth = blend.log_depth.clip(*_LOG_DEPTH_RANGE)
         self._depth = np.exp(log_depth)
-        return Estimate(
-            log_depth,
-            _cues(log_depth, appearance, variance, blend.support, blend.scatter),
-            predictions,
-            self._time,
-            pose,
-        )
+        cues = _cues(log_depth, appearance, variance, blend.support, blend.scatter)
+        if travelled < _STANDING_SPEED * seconds * self._depth.mean():
+            cues = self._no_surer(cues, sources if pose else None)
+        self._cues = cues
+        return Estimate(log_depth, cues, predictions, self._time, pose)
 
     def remember(self, estimate: Estimate, teacher: Array) -> None:
         if estimate.pose and self._pose:
             self._recollection.add(estimate.time, estimate.pose, teacher)
+
+    def _no_surer(self, cues: Array, sources: Array | None) -> Array:
+        """Another look from the same place is no new evidence, even if the next member happens to doubt less."""
+        earlier = self._cues if sources is None else self._cues.reshape(len(cues), -1).take(sources, axis=1) * (sources >= 0)
+        return np.where(np.tensordot(self._scorecard.factors, cues - earlier, 1) < 0, earlier, cues)
 
     def _carry(self, pose: Pose | None) -> tuple[Array, Array, float]:
         """With no pose, nothing is carried over."""

@@ -8,8 +8,8 @@ _RIDGE = 0.003
 _TEACHER_FLOOR = 0.1
 """A teacher's relative deviation below this earns no more weight."""
 _BAND_EDGES = np.log([1.0, 2.5, 6.0])
-_SCORE_MEMORY, _CALIBRATION_MEMORY = 60, 300
-_COVERED, _MOST_CAUTION = 0.95, 0.3
+_SCORE_MEMORY, _CALIBRATION_MEMORY = 40, 300
+_COVERED, _MOST_CAUTION = 0.955, 0.3
 
 
 class Corrections:

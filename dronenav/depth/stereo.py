@@ -30,7 +30,7 @@ class StereoDepth(CameraStage):
     @dataclass(frozen=True)
     class Parameters(Schema):
         min_depth: float = setting(0.3, "Metres; nearer things are not searched for.", ge=0.1)
-        min_agreement: float = setting(0.5, "Stereo has failed when the matched images correlate less.", ge=0, le=1)
+        min_agreement: float = setting(0.3, "Stereo has failed when the matched images correlate less.", ge=0, le=1)
 
     def __init__(self, parameters: Parameters, rig: Rig) -> None:
         super().__init__(rig)

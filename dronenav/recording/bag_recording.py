@@ -35,6 +35,7 @@ class BagRecording(Recording):
             self._child_from_imu = self._calibration.odometry_child_from_imu()
         except (InputError, MalformedMessageError) as error:
             raise InputError(f"{path}: {error}".replace(f"{path}: {path}", str(path))) from error
+        self.is_our_flight = "/supervisor/status" in bag.types
         self.length = sum(bag.counts[source] for source in self.sources.values())
 
     def rig(self) -> Rig:

@@ -24,6 +24,7 @@ class Recording(ABC):
         self.dropped: Counter[str] = Counter()
         """The messages that could not be read, by cause."""
         self.notes: list[str] = []
+        self.is_our_flight = False
 
     @abstractmethod
     def rig(self) -> Rig:
@@ -33,7 +34,10 @@ class Recording(ABC):
     def _as_stored(self) -> Iterator[tuple[str, Message]]: ...
 
     def messages(self) -> Iterator[tuple[str, Any]]:
-        """In stamp order, if none was stored over a second late."""
+        """In stamp order, if none was stored over a second late. A flight of our own comes as it did then."""
+        if self.is_our_flight:
+            yield from self._as_stored()
+            return
         waiting: list[tuple[int, int, int, str, Message]] = []
         for index, (topic, message) in enumerate(self._as_stored()):
             heapq.heappush(waiting, (message.stamp, -INPUT_TOPICS.index(topic), index, topic, message))
