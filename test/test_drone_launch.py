@@ -11,7 +11,7 @@ from dronenav.graph import GROUND_TRUTH
 from helpers import read_bag
 from ros_helpers import PATIENCE, call, collect, launched, probe_node, process_of, spin_until
 
-pytestmark = pytest.mark.usefixtures("ros")
+pytestmark = [pytest.mark.usefixtures("ros"), pytest.mark.alone]
 FILES = "calibration:=racer-px4", "vehicle:=racer"
 
 

@@ -15,7 +15,7 @@ from dronenav.recording.bag_reader import BagReader
 from helpers import position_errors, read_bag, rms
 from ros_helpers import PATIENCE, call, collect, launched, probe_node, process_of, spin_until
 
-pytestmark = pytest.mark.usefixtures("ros")
+pytestmark = [pytest.mark.usefixtures("ros"), pytest.mark.alone]
 
 
 def test_a_lap_on_the_graph_with_a_process_for_each_stage(one_lap, tmp_path):

@@ -49,14 +49,14 @@ class Avoider:
         wanted = min(horizon, distance + _STOP_SHORT)
         level = (goal - position)[:2] @ [1, 1j]
         detour = np.abs(np.angle((ways[:, :2] @ [1, 1j]) / (level + 1e-9)))
-        ahead = position + ways * min(wanted, speed + 2)
+        ahead = position + ways * min(horizon, distance, speed + 2)
         ideal_climb = (goal[2] - position[2]) / min(max(distance, 0.5), speed + 2)
         cost = (
             _BLOCKED * np.maximum(1 - passable / wanted, 0)
             + _CRAMPED * np.maximum(1 - np.minimum(roomy, passable) / wanted, 0)
             + _DETOUR * detour * (0.3 + detour)
             + _CLIMB * np.abs(ways[:, 2] - ideal_climb)
-            + _CHANGE * np.linalg.norm(ways - self._previous, axis=1)
+            + _CHANGE * (1 + np.linalg.norm(velocity) / 5) * np.linalg.norm(ways - self._previous, axis=1)
         )
         astray = ~self._fence.contains_each(ahead) | ((ahead[:, 2] < min(_MIN_HEIGHT, goal[2])) & (ways[:, 2] < 0))
         best = int(np.argmin(cost + 3 * astray + 10 * (detour > _MAX_DETOUR)))

@@ -72,15 +72,15 @@ class MonoDepth(CameraStage):
     def lessons(self) -> dict[str, Array]:
         """All that it has learned."""
         card = self._scorecard
-        record = np.array([card.scale, card.relative_error, card.frames])
+        record = np.array([card.scale, card.appearance_scale, card.frames, card.relative_error])
         return {"sums": self._corrections.sums.copy(), "factors": card.factors.copy(), "record": record}
 
     def recall(self, lessons: dict[str, Array]) -> None:
         card = self._scorecard
-        if not all(np.isfinite(part).all() for part in (lessons["sums"], lessons["factors"], lessons["record"][::2])):
+        if not all(np.isfinite(part).all() for part in (lessons["sums"], lessons["factors"], lessons["record"][:3])):
             raise ValueError("it holds numbers that are not finite")
         self._corrections.sums[:], card.factors[:] = lessons["sums"], lessons["factors"]
-        card.scale, card.relative_error, frames = lessons["record"].tolist()
+        card.scale, card.appearance_scale, frames, card.relative_error = lessons["record"].tolist()
         card.frames = int(frames)
         for member in range(len(self._corrections.sums)):
             self._corrections.solve(member)
@@ -185,6 +185,9 @@ class MonoDepth(CameraStage):
 
         relative, log_truth, learn = doubt[known] / truth[known], np.log(truth[known]), self._parameters.learn
         self._scorecard.score(sampled(estimate.log_depth), sampled(estimate.cues), log_truth, calibrate=learn)
-        for member, prediction in estimate.predictions.items() if learn else ():
+        if not learn:
+            return
+        self._scorecard.score_appearance(sampled(estimate.appearance) - log_truth, sampled(estimate.appearance_variance))
+        for member, prediction in estimate.predictions.items():
             errors = log_truth - sampled(prediction.log_depth)
             self._corrections.learn(member, sampled(prediction.features), errors, log_truth, relative)

@@ -29,6 +29,8 @@ _STANDING_SPEED = 0.02  # In depths a second.
 class Estimate(NamedTuple):
     log_depth: Array
     cues: Array
+    appearance: Array
+    appearance_variance: Array
     predictions: dict[int, Prediction]
     time: float
     pose: Pose | None
@@ -62,6 +64,7 @@ class Monocular:
         if pose and len(landmarks):
             appearance = pinned(appearance, self._grid, pose.inverse().apply(landmarks))
         appearance, variance = self._ufm.merge(appearance, variance, sources, np.log(growth), pose_variance)
+        variance = variance * np.float32(self._scorecard.appearance_scale)
 
         guide = cv2.resize(image, OUTPUT_SIZE)
         recalled = self._recollection.recall(self._time, pose) if pose else np.full_like(appearance, np.nan)
@@ -78,7 +81,7 @@ class Monocular:
         if travelled < _STANDING_SPEED * seconds * self._depth.mean():
             cues = self._no_surer(cues, sources if pose else None)
         self._cues = cues
-        return Estimate(log_depth, cues, predictions, self._time, pose)
+        return Estimate(log_depth, cues, appearance, variance, predictions, self._time, pose)
 
     def remember(self, estimate: Estimate, teacher: Array) -> None:
         if estimate.pose and self._pose:

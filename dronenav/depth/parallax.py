@@ -20,6 +20,7 @@ _KEYFRAMES = 24
 _KEYFRAME_SPACING, _MIN_BASELINE, _BEST_BASELINE = 0.012, 0.015, 0.1
 _MIN_OVERLAP, _NEW_VIEW_OVERLAP, _MIN_NOVELTY = 0.35, 0.9, 0.3
 _FLOW_NOISE, _GREY_NOISE = 0.15, 4.0  # Pixels, and grey levels.
+_FOUND_WITHIN = 0.8
 _POSE_STDDEV = np.repeat([0.01, 0.01], 3)
 _LEAST_POSE_STDDEV = np.repeat([0.0005, 0.002], 3)
 _MOST_POSE_STDDEV = np.repeat([0.02, 0.03], 3)
@@ -174,8 +175,10 @@ def _information(sums: Array, inside: Array, focal: float) -> Array:
             if inside[v, u]:
                 scale = 3 / (sums[v, u, 3] + _GREY_NOISE**2)
                 xx, xy, yy = scale * sums[v, u, 0], scale * sums[v, u, 1], scale * sums[v, u, 2]
+                # As far off, in pixels, as would explain the misfit. Beyond one, the flow has not found the patch.
+                astray = max(sums[v, u, 3] - _GREY_NOISE**2 / 2, 0.0) / (sums[v, u, 0] + sums[v, u, 2] + 1)
                 limit = _FLOW_NOISE**2 * (xx * yy - xy * xy)
-                shrink = focal**2 / (1 + _FLOW_NOISE**2 * (xx + yy + limit))
+                shrink = focal**2 / (1 + _FLOW_NOISE**2 * (xx + yy + limit)) / (1 + (astray / _FOUND_WITHIN**2) ** 2) ** 2
                 information[v, u, 0], information[v, u, 2] = shrink * (xx + limit), shrink * (yy + limit)
                 information[v, u, 1] = shrink * xy
     return information

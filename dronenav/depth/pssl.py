@@ -49,12 +49,18 @@ class Scorecard:
 
     def __init__(self, factors: Array) -> None:
         self.factors, self.scale = np.array(factors, float), 1.0
+        self.appearance_scale = 1.0
+        """What the ensemble's own variance must be multiplied by, now that it has learned."""
         self.relative_error, self.frames = float("nan"), 0
 
     def published(self, log_depth: Array, cues: Array) -> tuple[Array, Array]:
         """The log depth and its deviation. In doubt it leans to the near side, where an error costs less."""
         variance = np.tensordot(self.factors.astype(np.float32), cues, 1)
         return log_depth - np.minimum(variance, _MOST_CAUTION), self.scale * np.sqrt(variance)
+
+    def score_appearance(self, errors: Array, variance: Array) -> None:
+        wanted = self.appearance_scale * float(np.mean(errors**2) / np.mean(variance))
+        self.appearance_scale += (wanted - self.appearance_scale) / min(self.frames + 1, _CALIBRATION_MEMORY)
 
     def score(self, log_depth: Array, cues: Array, truth: Array, calibrate: bool) -> None:
         self.frames += 1

@@ -19,10 +19,11 @@ from dronenav.geometry.arrays import Array
 _MAX_DISPARITY_SHARE = 0.25
 _MIN_DISPARITY = 0.15
 _MIN_TEXTURE = 0.15  # Squared grey levels per pixel, across.
-_MAX_SPECK, _SUBPIXELS = 30, 16
+_MAX_SPECK, _SUBPIXELS = 60, 16
 # A disparity's variance has a floor, a part for how ill the images fit where they have little slope,
 # and a part that grows with the scatter of its neighbours.
-_FLOOR, _FLOOR_SHARE, _MISFIT_SHARE, _SCATTER_SHARE = 0.05, 0.005, 0.2, 0.5
+_FLOOR, _FLOOR_SHARE, _MISFIT_SHARE, _SCATTER_SHARE = 0.05, 0.008, 0.2, 0.5
+_MAX_MISFIT_SHARE, _NOISE_MISFIT = 0.9, 10.0
 _MAX_ROW_OFFSET = 0.6
 
 
@@ -78,15 +79,17 @@ class StereoDepth(CameraStage):
     def _measure(self, disparity: Array, matched: Array, ours: Array, theirs: Array) -> tuple[Array, Array]:
         slope, difference = cv2.Sobel(ours + theirs, cv2.CV_32F, 1, 0, ksize=1, scale=1 / 4) * matched, theirs - ours
         pull = slope * (slope * disparity + difference)
-        share, total, squares, texture, pull, misfit = (
+        share, total, squares, texture, pull, misfit, common = (
             cv2.resize(values, (self._camera.width, self._camera.height), interpolation=cv2.INTER_AREA)
-            for values in (matched, disparity, disparity * disparity, slope * slope, pull, difference * difference)
+            for values in (matched, disparity, disparity * disparity, slope * slope, pull, difference * difference, ours * theirs)
         )
         texture, pull, misfit = (cv2.blur(values, (3, 3)) for values in (texture, pull, misfit))
         # With no texture the matcher says zero too, and that is unknown, not far.
         textured = cv2.blur(texture, (7, 7)) > _MIN_TEXTURE
+        # What is too near to be searched for finds false partners, which look little alike.
+        alike = cv2.blur(misfit - _MAX_MISFIT_SHARE * common, (5, 5)) < _NOISE_MISFIT * cv2.blur(share, (5, 5))
         weight = np.maximum(cv2.blur(share, (3, 3)), 1e-3)
-        coarse = total / np.where((share > 0) & (share + weight >= 0.7) & textured, share, np.float32(np.nan))
+        coarse = total / np.where((share > 0) & (share + weight >= 0.7) & textured & alike, share, np.float32(np.nan))
         polish = ((pull - texture * coarse) / (texture + 0.1 * misfit + 0.1)).clip(-0.5, 0.5)
         fine = np.maximum(coarse + polish, _MIN_DISPARITY)
 

@@ -17,6 +17,8 @@ from dronenav.geometry.pose import Pose
 from dronenav.geometry.rotations import skew
 
 _REFILL_BELOW = 0.85
+_NEAR_DISPARITY, _FAR_SHARE = 2.5, 0.45
+_REFILL_PAUSE = nanoseconds(0.09)
 _MIN_LANDMARKS = 6
 _LOST_AFTER = nanoseconds(1.0)
 _DEPTH_GUESSES = np.array([0.0, -1.0, 1.0, 2.0])  # In deviations.
@@ -40,7 +42,7 @@ class Odometer:
         self.tracked_at = self._resting_since = estimator.motion.stamp
         self._view: View | None = None
         self._pixels = self._resting_at = np.empty((0, 2))
-        self._misfit = 0.0
+        self._misfit, self._refilled_at, self._refilled_to = 0.0, 0, 0
 
     @property
     def features(self) -> int:
@@ -82,8 +84,10 @@ class Odometer:
 
         if known:
             self._add_landmarks(view, *known, 1.5 * known[1] + 0.1)
-        if self.features < _REFILL_BELOW * self._tracking.landmarks:
+        urgent = frame.stamp - self._refilled_at > _REFILL_PAUSE or self.features < _REFILL_BELOW * self._refilled_to
+        if urgent and self.features < _REFILL_BELOW * self._tracking.landmarks:
             self._add_features(view, frame)
+            self._refilled_at, self._refilled_to = frame.stamp, self.features
 
     def bias(self) -> ImuBias:
         return ImuBias(self.filter.motion.stamp, self.filter.bias[:3], self.filter.bias[3:])
@@ -109,7 +113,7 @@ class Odometer:
 
     def _add_features(self, view: View, frame: Frame) -> None:
         wanted = self._tracking.landmarks - self.features
-        pixels = find_features(view.pyramid, self._pixels, cells=3 * self._tracking.landmarks // 2)[:wanted]
+        pixels = find_features(view.pyramid, self._pixels, cells=5 * self._tracking.landmarks // 2)
         if not len(pixels):
             return
         if len(frame.images) == 2:
@@ -117,13 +121,22 @@ class Odometer:
             pose = self.filter.rig_pose @ right.imu_from_camera
             other = View(right.camera, pose, pyramid_of(frame.images[Side.RIGHT]))
             nearness, good, disparity_scale = triangulate(view, other, pixels)
-            pixels, nearness = pixels[good], nearness[good]
+            chosen = self._near_ones_first(nearness * disparity_scale, good, disparity_scale)[:wanted]
+            pixels, nearness = pixels[chosen], nearness[chosen]
             spread = np.full(len(pixels), self._tracking.disparity_noise / disparity_scale)
         else:
+            pixels = pixels[:wanted]
             typical = np.median(self.filter.landmarks_in_camera()[0]) if self.features else _UNKNOWN_NEARNESS
             nearness = np.full(len(pixels), max(typical, 0.05))
             spread = 4 * (nearness + 0.1)  # So wide that many such guesses together say nothing of the scale.
         self._add_landmarks(view, pixels, nearness, spread)
+
+    def _near_ones_first(self, disparities: Array, good: Array, disparity_scale: float) -> Array:
+        """Far features say little of the speed, yet stay in view for long. So they may take only some of the places."""
+        held = self.filter.landmarks_in_camera()[0] * disparity_scale if self.features else np.empty(0)
+        room = max(round(_FAR_SHARE * self._tracking.landmarks) - np.count_nonzero(held < _NEAR_DISPARITY), 0)
+        near = disparities >= _NEAR_DISPARITY
+        return np.r_[np.flatnonzero(good & near), np.flatnonzero(good & ~near)[:room]]
 
     def _add_landmarks(self, view: View, pixels: Array, nearness: Array, spread: Array) -> None:
         self.filter.add_landmarks(
