@@ -30,7 +30,7 @@ def data(request):
 
 
 @pytest.fixture(scope="session")
-def ros(request):
+def ros(request, tmp_path_factory):
     """Everything that the tests start stays on loopback, in a domain of its own."""
     from dronenav.core.errors import InputError
     from dronenav.ros.process import loopback_environment, require_ros
@@ -40,6 +40,7 @@ def ros(request):
     except InputError as error:
         _lacking(request, str(error))
     os.environ.update(loopback_environment(), ROS_DOMAIN_ID=str(40 + os.getpid() % 50))
+    os.environ["XDG_STATE_HOME"] = str(tmp_path_factory.mktemp("state"))
 
 
 @pytest.fixture(scope="session")

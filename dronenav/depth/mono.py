@@ -31,6 +31,8 @@ from dronenav.depth.monocular import CUE_FACTORS, Estimate, Monocular
 from dronenav.depth.pssl import Corrections, Scorecard
 from dronenav.depth.rectification import Rectifier, base_from_rectified, depth_camera
 from dronenav.geometry.arrays import Array
+from dronenav.geometry.camera import Camera
+from dronenav.geometry.pose import Pose
 
 _POSE_TIMEOUT, _SAME_FRAME = nanoseconds(0.2), nanoseconds(0.017)
 _MIN_LESSON_PIXELS, _MAX_TEACHER_DOUBT = 100, 0.3
@@ -57,6 +59,7 @@ class MonoDepth(CameraStage):
         self._corrections = Corrections(ensemble.members, features, parameters.lesson_memory)
         self._scorecard = Scorecard(CUE_FACTORS)
         self._monocular = Monocular(self._camera, ensemble, self._corrections, self._scorecard)
+        _rehearse(Monocular(self._camera, ensemble, self._corrections, self._scorecard), self._camera)
         self.learner = f"{depth.digest} {astuple(rig.cameras[Side.LEFT].camera)[:4]}"
         """Whatever must be the same for its lessons to hold."""
 
@@ -191,3 +194,10 @@ class MonoDepth(CameraStage):
         for member, prediction in estimate.predictions.items():
             errors = log_truth - sampled(prediction.log_depth)
             self._corrections.learn(member, sampled(prediction.features), errors, log_truth, relative)
+
+
+def _rehearse(spare: Monocular, camera: Camera) -> None:
+    """Load the compiled loops now, and not when the drone first moves."""
+    blank = np.zeros((camera.height, camera.width), np.uint8)
+    for x in (0.0, 0.1, 0.5, 2.0):
+        spare.estimate(blank, 0.03, Pose(position=np.array([x, 0.0, 0.0])), np.empty((0, 3)), measure=True)

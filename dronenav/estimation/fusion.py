@@ -13,7 +13,7 @@ from dronenav.core.pose_history import PoseHistory
 from dronenav.core.rig import Rig
 from dronenav.core.schema import Schema, setting
 from dronenav.estimation.drift import DriftFilter
-from dronenav.estimation.inertial import MAX_GAP, ImuBuffer, Motion, base_odometry, dead_reckon
+from dronenav.estimation.inertial import MAX_GAP, ImuBuffer, Motion, base_odometry, dead_reckon, propagate
 from dronenav.geometry.pose import Pose
 
 _VIO_OVERDUE = nanoseconds(0.09)
@@ -41,6 +41,8 @@ class StateFusion:
         self._vio_stamp = 0
         self._motion = Motion(0, Pose(), np.zeros(3))
         self._map_from_odom, self._pose_covariance, self._twist_covariance = Pose(), np.zeros((6, 6)), np.zeros((6, 6))
+        if course.gates:  # Load the compiled loop now, and not when VIO fails.
+            propagate(self._motion, ImuBuffer.at_rest(), self._bias, rig.imu_noise.densities, 1)
 
     def on_bias(self, bias: ImuBias) -> None:
         self._bias = np.concatenate([bias.angular_velocity, bias.acceleration])

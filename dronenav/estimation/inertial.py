@@ -63,6 +63,13 @@ class ImuBuffer:
         self.clipped_at = 0
         """The last stamp at which the accelerometer was at the end of its range, or 0."""
 
+    @classmethod
+    def at_rest(cls) -> "ImuBuffer":
+        """With one sample of zeros, to rehearse on."""
+        imu = cls()
+        imu.add(ImuSample(0, np.zeros(3), np.zeros(3)))
+        return imu
+
     @property
     def newest(self) -> int:
         """The last stamp, or 0."""

@@ -1,6 +1,7 @@
 """The three launches as plain data, which `ros2 launch` and `dronenav launch` both run."""
 
 import json
+import os
 import re
 import sys
 from collections.abc import Mapping
@@ -32,6 +33,7 @@ _COURSE = "A course file, `split-s`, `forest` or `room`."
 _CALIBRATION = "A Kalibr file of the cameras and the IMU."
 _FAIL = "SENSOR@SECONDS; several are separated by commas."
 _LEARNED = "The file, or the folder of one for each camera, that keeps what mono depth learns."
+_STATE_FOLDER = "$XDG_STATE_HOME/dronenav"
 _DRONENAV = [sys.executable, "-m", "dronenav"]
 _Nodes = dict[str, dict[str, Any]]
 
@@ -59,7 +61,7 @@ class _Launch(Schema):
 class Drone(_Launch):
     vehicle: str = setting("", _VEHICLE + " Required to fly.")
     autopilot: str = setting("", "Its URL. Without one the stack runs, and can fly nothing.")
-    learned: str = setting("~/.local/state/dronenav", _LEARNED)
+    learned: str = setting(_STATE_FOLDER, _LEARNED)
     calibrate: bool = setting(False, "Only listen to the autopilot, to record the calibration flight.")
 
 
@@ -132,7 +134,8 @@ def _nodes(arguments: _Launch) -> _Nodes:
     if arguments.speed and "controller" in nodes:
         nodes["controller"]["speed"] = arguments.speed
     if arguments.learned:
-        nodes["mono_depth"]["learned"] = str(Path(arguments.learned).expanduser())
+        state = os.environ.get("XDG_STATE_HOME") or "~/.local/state"
+        nodes["mono_depth"]["learned"] = str(Path(arguments.learned.replace("$XDG_STATE_HOME", state)).expanduser())
     if arguments.record:
         nodes["recorder"] = {"bag": str(new_output(Path(arguments.record)))}
 

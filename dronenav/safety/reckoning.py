@@ -29,7 +29,7 @@ class Reckoning:
         self._autopilots_bias, self._difference, self._evidence = np.zeros(6), np.zeros(6), 0.0
         self._poses: deque[Odometry] = deque(maxlen=_SUSPECT_POSES)
         self._motion: Motion | None = None
-        dead_reckon(Motion(0, Pose(), np.zeros(3)), _at_rest(), 0.0, 1)  # Load the compiled loop before it is needed.
+        dead_reckon(Motion(0, Pose(), np.zeros(3)), ImuBuffer.at_rest(), 0.0, 1)  # Load the compiled loop early.
         self.imus_disagree = False
         """Then ours is taken to be the liar: the autopilot could not fly if its own were."""
         self.state: Odometry | None = None
@@ -90,9 +90,3 @@ class Reckoning:
             weight = _WEIGHT_IN_FLIGHT if airborne else 1.0
             self._evidence = min(self._evidence + weight, _MAX_EVIDENCE)
             self._autopilots_bias += difference.clip(-_MAX_STEP, _MAX_STEP) * weight / self._evidence
-
-
-def _at_rest() -> ImuBuffer:
-    imu = ImuBuffer()
-    imu.add(ImuSample(0, np.zeros(3), np.zeros(3)))
-    return imu

@@ -11,17 +11,22 @@ from dronenav.core.vehicle import Vehicle
 from dronenav.geometry.arrays import Array
 
 _MIN_LEG, _MAX_LEG, _MIN_SPACING = 3.5, 16.0, 2.8
-_STACKED_SHARE, _ASKEW_SHARE = 0.08, 0.12
+_STACKED_SHARE, _ASKEW_SHARE, _OUT_OF_TURN_SHARE = 0.08, 0.12, 0.7
 
 
-def random_track(rng: np.random.Generator, laps: int = 2) -> Course:
-    """4 to 12 gates in a room 10 to 35 m across. They lie anywhere, so legs climb, cross and double back."""
+def random_track(rng: np.random.Generator, laps: int = 2, tangled: bool = False) -> Course:
+    """4 to 12 gates, at any height, in a room 10 to 35 m across.
+
+    They are taken round the room, but for one pair out of turn on most tracks, which makes a hairpin or a
+    crossing. On a `tangled` track they come in any order, so that nearly every gate is a hairpin.
+    """
     room = np.exp(rng.uniform(math.log(10), math.log(35), 2))
     count = int(rng.integers(4, min(room.prod() / 22, 12) + 1))
     margin, opening = np.minimum(rng.uniform(2.5, 6), room / 4), round(rng.uniform(1.2, 1.8), 2)
     size = GateSize(opening, round(opening + rng.uniform(0.3, 0.6), 2))
     for _ in range(20):
         points = _gate_centres(count, room / 2 - margin, size, rng)
+        points = points if tangled else _round_the_room(points, rng)
         yaws = _headings(points, rng)
         behind = yaws[0] + rng.normal(0, 0.45)
         start = points[0, :2] - rng.uniform(3, 8) * np.array([math.cos(behind), math.sin(behind)])
@@ -36,7 +41,7 @@ def random_track(rng: np.random.Generator, laps: int = 2) -> Course:
                 tuple(map(_place, points, yaws)),
                 bounds=Box(_rounded([*-room / 2, 0]), _rounded([*room / 2, height])),
             )
-    return random_track(rng, laps)
+    return random_track(rng, laps, tangled)
 
 
 def with_keep_outs(course: Course, rng: np.random.Generator) -> Course:
@@ -79,6 +84,15 @@ def _gate_centres(count: int, reach: Array, size: GateSize, rng: np.random.Gener
         elif not len(points) or (gaps.min() > _MIN_SPACING and _MIN_LEG < gaps[-1] < _MAX_LEG):
             points = np.vstack([points, point])
     return points[:count]
+
+
+def _round_the_room(points: Array, rng: np.random.Generator) -> Array:
+    angles = np.angle((points - points.mean(axis=0))[:, :2] @ [1, 1j] * np.exp(1j * rng.uniform(0, math.tau)))
+    order = np.argsort(rng.choice([-1, 1]) * angles, kind="stable")
+    if len(order) > 4 and rng.random() < _OUT_OF_TURN_SHARE:
+        first, second = rng.choice(np.arange(1, len(order)), 2, replace=False)
+        order[[first, second]] = order[[second, first]]
+    return points[order]
 
 
 def _headings(points: Array, rng: np.random.Generator) -> Array:

@@ -23,9 +23,8 @@ _SUBSTEPS = 4
 _HOST_DELAY = 0.01  # A command may wait this long for the supervisor's next tick.
 _FLOOR_MARGIN, _FENCE_MARGIN = 0.1, 0.1
 _NEAR_MISS = 0.6  # Crossing the gate's plane this far outside its frame still counts as a miss.
-_BERTH, _SQUEEZE = 0.5, 1.0  # Nearing a frame costs something before touching it does.
-_WARY_MARGIN = 0.05  # With a smaller one, speed counts for more than that.
-_PAD_SHARE, _RETRY_SHARE = 0.15, 0.8
+_BERTH, _CLEAR_OF_THE_LAST = 0.5, 10  # Nearing another gate's frame costs something before touching it does.
+_PAD_SHARE, _RETRY_SHARE = 0.15, 0.6
 _RESTART_CHANCE = 1 / 500
 _PATIENCE = round(9 / PERIOD)
 _STARTS = 4096
@@ -173,7 +172,7 @@ def _observe_all(races: Any, racers: Any, draws: Array, seen: Array) -> None:
 def _step_all(races: Any, racers: Any, actions: Array, camera_axis: Array, margin: float) -> tuple[Array, Array, Array]:
     rewards = np.zeros(len(racers), np.float32)
     passed, crashed = np.zeros(len(racers), np.bool_), np.zeros(len(racers), np.bool_)
-    body_rates, caution = np.empty(3), _SQUEEZE * (margin > _WARY_MARGIN)
+    body_rates = np.empty(3)
     for i in range(len(racers)):
         racer = racers[i]
         q, race = racer.quadrotor, races[racer.race]
@@ -196,11 +195,13 @@ def _step_all(races: Any, racers: Any, actions: Array, camera_axis: Array, margi
         racer.passages, racer.waited = racer.passages + passed[i], 0 if passed[i] else racer.waited + 1
         crashed[i] |= race.hall.half_opening <= offset < race.hall.half_outer + _NEAR_MISS
         room = _room_to_stop(q, race)
-        squeeze = caution * max(1 - (length(to_nearest_gate(race.hall, q.position)) - race.radius) / _BERTH, 0.0) ** 2
+        bound_for = racer.passages % race.hall.gate_count
+        berth = length(to_nearest_gate(race.hall, q.position, bound_for)) - race.radius
+        squeeze = max(1 - berth / _BERTH, 0.0) ** 2 if racer.waited > _CLEAR_OF_THE_LAST else 0.0
         crashed[i] |= (
             racer.waited > _PATIENCE or room < (margin > 0) * _FENCE_MARGIN or _is_down(racer, race, margin > 0)
         )
-        next_gate = race.hall.gates[racer.passages % race.hall.gate_count]
+        next_gate = race.hall.gates[bound_for]
         metres = progress(gate, next_gate, before, q.position, passed[i])
         rewards[i] = reward(q, racer.actions, race, next_gate, metres, room, camera_axis, crashed[i]) - squeeze
     return rewards, passed, crashed

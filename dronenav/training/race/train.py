@@ -30,11 +30,11 @@ from dronenav.training.race.trial import run_trial
 STEPS, STEPS_FOR_ANY_COURSE = 1000, 7000
 _RACERS_PER_THREAD, _THREADS = 512, 2
 _TRACKS = 3000
-_MARGIN, _MARGIN_FOR_ANY_COURSE = 0.03, 0.07
-_ERROR_ON_ANY_COURSE = EstimatorError(position=0.04, velocity=0.1)
+_MARGIN, _MARGIN_FOR_ANY_COURSE = 0.03, 0.045
+_ERROR_ON_ANY_COURSE = EstimatorError(position=0.033, velocity=0.08)
 _FOR_ONE_COURSE = Schedule(noise=(0.35, 0.05), horizon=(60.0, 100.0), caution=0.05, critic_alone=15)
-_FROM_NOTHING = Schedule(caution=2.0)
-_GOING_ON = Schedule(noise=(0.25, 0.07), horizon=(100.0, 120.0), caution=2.0, critic_alone=40)
+_FROM_NOTHING = Schedule()
+_GOING_ON = Schedule(noise=(0.3, 0.06), horizon=(70.0, 90.0), caution=0.4, critic_alone=40)
 _VEHICLE_TOLERANCE = 0.03
 
 
@@ -120,12 +120,12 @@ def _incumbent(out: Path, course: Course | None, vehicle: Vehicle) -> Network | 
 
 
 def _random_entry(like: Vehicle, varied: bool, rng: np.random.Generator) -> Entry:
-    course, vehicle, speed_limit = random_track(rng), like, NO_SPEED_LIMIT
+    course, vehicle, speed_limit = random_track(rng, tangled=varied and rng.random() < 0.15), like, NO_SPEED_LIMIT
     if varied:
-        course = replace(course, bounds=None) if rng.random() < 0.5 else course
-        course = with_keep_outs(course, rng) if rng.random() < 0.2 else course
-        vehicle = random_vehicle(like, rng) if rng.random() < 0.45 else like
-        if rng.random() < 0.25:
+        course = replace(course, bounds=None) if rng.random() < 0.6 else course
+        course = with_keep_outs(course, rng) if rng.random() < 0.1 else course
+        vehicle = random_vehicle(like, rng) if rng.random() < 0.25 else like
+        if rng.random() < 0.12:
             speed_limit = MIN_SPEED_LIMIT * 7 ** rng.random()
     radius = min(vehicle.radius, course.gate_size.opening / 2 - MIN_CLEARANCE)
     return Entry(course, replace(vehicle, radius=radius, estimator_error=_ERROR_ON_ANY_COURSE), speed_limit)
