@@ -5,7 +5,7 @@ python benchmarks/euroc.py FOLDER
 
 import sys
 import time
-from collections import Counter, defaultdict
+from collections import defaultdict
 from pathlib import Path
 
 import dronenav  # noqa: F401  It sets the maths libraries to one thread, so it comes before them.
@@ -22,18 +22,7 @@ from dronenav.core.messages import SECOND
 from dronenav.graph import LEFT_IMAGE, RIGHT_IMAGE, runnable_stages
 from dronenav.recording.failures import Failures
 from dronenav.recording.replay import open_recording, replay
-from dronenav.runner import Runner
-
-
-class TimedRunner(Runner):
-    def __init__(self, *arguments):
-        super().__init__(*arguments)
-        self.seconds = Counter()
-
-    def _publish(self, name, messages):
-        started = time.thread_time()
-        super()._publish(name, messages)
-        self.seconds[name] += time.thread_time() - started
+from dronenav.sim.bench import TimedRunner
 
 
 def ate_cm(odometry, truth_file):
@@ -48,31 +37,20 @@ def main(folder):
     recording = open_recording(folder, {})
     setup, messages = load_setup(recording.rig(), "racer", ""), list(recording.messages())
 
-    def run(*failures, **mono):
+    def run(*failures):
         heard = defaultdict(list)
-        told = setup.preferring("supervisor", when_ready="hold").preferring("mono_depth", **mono)
+        told = setup.preferring("supervisor", when_ready="hold")
         runner = TimedRunner(told, runnable_stages(recording.sources), lambda topic, m: heard[topic].append(m))
         started = time.thread_time()
         replay(runner, messages, Failures(failures))
         return heard, runner.seconds, time.thread_time() - started
 
-    taught, untaught = run("right-camera@10")[0], run("right-camera@10", learn=False)[0]
+    taught = run("right-camera@10")[0]
     whole, seconds, total = run()
     for label, heard in (("both cameras", whole), ("right camera fails at 10 s", taught)):
         errors = (ate_cm(heard[topic], folder / "groundtruth_tum.txt") for topic in ("odometry", "vio/odometry"))
         print("{}: ATE {:.2f} cm on odometry, {:.2f} cm on vio/odometry".format(label, *errors))
     print(f"first pose after {(whole['odometry'][0].stamp - messages[0][1].stamp) / SECOND:.2f} s")
-
-    after = slice(len(taught["stereo/depth"]), None)
-    stereo = np.array([depth.metres for depth in whole["depth/image"][after]])
-    known = np.isfinite(stereo)
-    for label, heard in (("taught", taught), ("untaught", untaught)):
-        depth, stddev = (np.array([m.metres for m in heard[t][after]])[known] for t in ("depth/image", "depth/stddev"))
-        errors = np.abs(depth - stereo[known])
-        relative, covered = errors / stereo[known], np.mean(errors < 2 * stddev)
-        print(
-            f"mono, {label}: AbsRel {relative.mean():.2f}, median {np.median(relative):.2f}, {covered:.0%} within 2 sd"
-        )
 
     lefts, rights = ([m.pixels for topic, m in messages if topic == side] for side in (LEFT_IMAGE, RIGHT_IMAGE))
     matcher = cv2.StereoSGBM.create(0, 64, 5, P1=200, P2=800, mode=cv2.StereoSGBM_MODE_SGBM_3WAY)

@@ -1,7 +1,7 @@
 """Builds the table's stages from the user's files, the same way for both hosts."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -9,7 +9,7 @@ from typing import Any
 from dronenav.core.calibration import load_rig
 from dronenav.core.course import Course, load_course
 from dronenav.core.errors import InputError
-from dronenav.core.files import MODELS, read_yaml
+from dronenav.core.files import MODELS, digest_of, read_yaml
 from dronenav.core.rig import Rig
 from dronenav.core.schema import parse
 from dronenav.core.vehicle import Vehicle, load_vehicle
@@ -63,6 +63,14 @@ def build_stage(name: str, setup: Setup) -> Any:
             found = [Network(path, kind) for path in ([Path(given)] if given else sorted(MODELS.glob(f"{kind}*.onnx")))]
             arguments[kind] = found[0] if len(found) == 1 else cls.choose(found, parameters, told.vehicle, told.course)
     return cls(parameters, **arguments)
+
+
+def facts_of(setup: Setup) -> dict[str, Any]:
+    """What a bag keeps of how it was flown."""
+    chosen = (setup.parameters.get(name, {}).get(key) for name, row in STAGES.items() for key in row.networks.values())
+    models = [path for path in map(Path, filter(None, chosen)) if path.is_file()] + sorted(MODELS.glob("*.onnx"))
+    about = {"course": asdict(setup.course), "vehicle": asdict(setup.vehicle), "parameters": setup.parameters}
+    return about | {"models": {path.name: digest_of(path) for path in reversed(models)}}
 
 
 def load_parameters(path: Path) -> dict[str, dict[str, Any]]:

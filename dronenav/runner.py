@@ -2,6 +2,7 @@
 
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable
+from typing import Any
 
 from dronenav.assembly import Setup, build_stage
 from dronenav.core.messages import SECOND, Message
@@ -14,7 +15,7 @@ class Runner:
     """Runs the named stages, and tells `listener` of every message that they publish."""
 
     def __init__(self, setup: Setup, names: Iterable[str], listener: Listener) -> None:
-        self.stages = {name: build_stage(name, setup) for name in names}
+        self.stages = {name: self._build(name, setup) for name in names}
         self._listener = listener
         self._next_tick: dict[str, int] = {}
         self._queue: deque[tuple[str, Message]] = deque()
@@ -37,6 +38,9 @@ class Runner:
                 self._next_tick[name] = now + period - (now - due) % period
                 self._tick(name, now)
                 self._drain()
+
+    def _build(self, name: str, setup: Setup) -> Any:
+        return build_stage(name, setup)
 
     def _drain(self) -> None:
         while self._queue:

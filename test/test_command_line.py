@@ -35,6 +35,10 @@ from helpers import as_ros, read_bag, write_bag
         (["launch", "sim", "namespace:=my drone"], "not a valid ROS name"),
         (["launch", "sim", "groups:=vio+supervisor"], "'supervisor'"),
         (["launch", "drone"], "calibration"),
+        (["launch", "sim", "external:=supervisor"], "'supervisor'"),
+        (["sim", "split-s", "--fail", "depth@3"], "no depth camera"),
+        (["sim", "split-s", "--speed", "1"], "at least 2 m/s"),
+        (["train", "race", "--photos", "x.csv", "--out", "policy.onnx"], "train gates"),
     ],
 )
 def test_bad_input_gets_one_line_and_status_2(dronenav, tmp_path, monkeypatch, arguments, cause):
@@ -70,7 +74,7 @@ def test_no_output_is_ever_overwritten(dronenav, lap_bag, tmp_path):
     commands = [
         ["sim", "split-s", "--record"],
         ["replay", lap_bag, "--out"],
-        ["plot", lap_bag, "--out"],
+        ["report", lap_bag, "--out"],
         ["train", "gates", "--out"],
     ]
     for command in commands:

@@ -210,7 +210,9 @@ def test_the_matcher_beats_sgbm_on_a_real_pair(data):
 def test_a_blank_patch_is_unknown_and_not_far(setup, walk):
     pose, images, truth = walk[0]
     left = cv2.rectangle(images[Side.LEFT].copy(), (150, 100), (500, 380), 255, -1)
-    (depth,) = run_depth(setup, [(pose, {Side.LEFT: left, Side.RIGHT: np.roll(left, -8, axis=1)}, truth)])["stereo/depth"]
+    (depth,) = run_depth(setup, [(pose, {Side.LEFT: left, Side.RIGHT: np.roll(left, -8, axis=1)}, truth)])[
+        "stereo/depth"
+    ]
     assert np.isnan(depth.metres[45:75, 60:100]).all()
 
 

@@ -11,7 +11,7 @@ from dronenav.core.files import MODELS
 ROOT = Path(__file__).parents[1]
 LAYERS = [
     *("geometry", "core", "depth", "gates", "estimation", "control", "safety", "graph", "assembly", "runner"),
-    *("ros", "recording", "autopilot", "sim", "identification", "training", "report", "cli", "__main__"),
+    *("ros", "recording", "autopilot", "sim", "identification", "survey", "training", "report", "cli", "__main__"),
 ]
 
 

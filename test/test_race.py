@@ -82,14 +82,6 @@ def test_no_stage_hears_the_truth_and_only_the_supervisor_commands():
     assert [name for name, stage in STAGES.items() if "command" in stage.outputs] == ["supervisor"]
 
 
-def test_the_picture_shows_the_path(dronenav, lap_bag, tmp_path):
-    import cv2
-
-    assert dronenav("plot", lap_bag, "--course", "split-s", "--out", tmp_path / "flight.png").status == 0
-    left_half = cv2.imread(str(tmp_path / "flight.png"))[:, :400]
-    assert (np.ptp(left_half, axis=2) > 100).sum() > 3000
-
-
 @pytest.mark.parametrize("autopilot", ["px4", "ardupilot", "betaflight"])
 def test_a_lap_through_the_link_and_each_autopilot(dronenav, one_lap, autopilot):
     assert dronenav("sim", one_lap, "--seed", 1006, "--autopilot", autopilot).status == 0

@@ -4,14 +4,18 @@ import os
 import signal
 import subprocess
 import sys
+from functools import partial
+from pathlib import Path
 
 import numpy as np
 import psutil
 import pytest
 
-from dronenav.core.messages import FlightState
+from dronenav.core.messages import SECOND, FlightState, Odometry
+from dronenav.geometry.pose import Pose
 from dronenav.graph import GROUND_TRUTH, LEFT_IMAGE, SENSOR_TOPICS, runnable_stages
 from dronenav.recording.bag_reader import BagReader
+from dronenav.ros import codecs, wire
 from helpers import position_errors, read_bag, rms
 from ros_helpers import PATIENCE, call, collect, launched, probe_node, process_of, spin_until
 
@@ -103,3 +107,47 @@ def test_a_bad_ros_parameter_is_named(parameter, cause):
     assert node.returncode == 2
     assert cause in node.stderr
     assert len(node.stderr.splitlines()) == 1
+
+
+def test_a_controller_of_ones_own_flies_under_the_supervisor(tmp_path):
+    room = "start: {position: [0, 0, 0.2], yaw_deg: 0}\nbounds: {min: [-5, -5, 0], max: [5, 5, 3]}\nexplore_s: 4\n"
+    (tmp_path / "room.yaml").write_text(room)
+    example = Path(__file__).parents[1] / "examples" / "own_controller.py"
+    assert len(example.read_text().splitlines()) < 60
+    command = [sys.executable, example, "--ros-args", "-r", "__ns:=/sim", "-p", "use_sim_time:=true"]
+    arguments = f"course:={tmp_path / 'room.yaml'}", "external:=controller", f"record:={tmp_path / 'bag'}"
+    groups = "groups:=stereo_depth+mono_depth+depth_switch,vio+state_fusion+gate_detector"
+    with subprocess.Popen(command) as controller, launched("sim", *arguments, groups) as launch:
+        try:
+            output = launch.communicate(timeout=PATIENCE)[0]
+        finally:
+            controller.kill()
+    assert launch.returncode == 0, output
+    assert read_bag(tmp_path / "bag", GROUND_TRUTH)[GROUND_TRUTH][-1].pose.position[1] > 2
+
+
+def test_a_stage_starts_over_when_a_player_loops_but_not_for_one_late_message():
+    from nav_msgs.msg import Odometry as RosOdometry
+    from rosgraph_msgs.msg import Clock
+
+    command = [sys.executable, "-m", "dronenav", "node", "odometry_input", "--ros-args", "-p", "use_sim_time:=true"]
+    with subprocess.Popen(command) as node, probe_node() as probe:
+        heard = collect(probe, RosOdometry, "vio/odometry")
+        clock, poses = (
+            probe.create_publisher(Clock, "/clock", 1),
+            probe.create_publisher(RosOdometry, "external_odometry", 9),
+        )
+
+        def play(now, *stamps):
+            """Until the last stamp comes back."""
+            for stamp in stamps:
+                clock.publish(wire.serialise(wire.make("rosgraph_msgs/Clock", wire.time(now * SECOND))))
+                poses.publish(codecs.encode("odometry", Odometry(stamp * SECOND, Pose(), np.zeros(3), np.zeros(3))))
+            return heard and heard[-1].header.stamp.sec == stamps[-1]
+
+        try:
+            for arguments in ((50, 50), (51, 20, 51), (10, 10), (11, 52, 11)):
+                spin_until(probe, partial(play, *arguments))
+        finally:
+            node.kill()
+    assert [one.header.stamp.sec for one in heard] == [50, 51, 10, 11]

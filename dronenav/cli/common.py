@@ -8,9 +8,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from dronenav.assembly import Setup, facts_of
 from dronenav.core.lessons import load_lessons, save_lessons
 from dronenav.core.messages import Message
-from dronenav.core.rig import Rig
 from dronenav.recording.bag_writer import BagWriter
 from dronenav.recording.failures import SENSORS
 from dronenav.ros.frames import static_transforms
@@ -61,7 +61,7 @@ def report(arguments: argparse.Namespace, result: dict[str, Any], text: str) -> 
 
 
 @contextmanager
-def recorder(path: Path | None, rig: Rig) -> Iterator[Listener]:
+def recorder(path: Path | None, setup: Setup) -> Iterator[Listener]:
     """A listener that writes a bag, if there is a path. Ctrl-C takes effect between two messages."""
     bag: BagWriter | None = None
     signals: list[int] = []
@@ -71,8 +71,8 @@ def recorder(path: Path | None, rig: Rig) -> Iterator[Listener]:
         if signals:
             raise KeyboardInterrupt
         if path and not bag:  # Only now, so that bad input leaves no empty bag behind.
-            bag = BagWriter(path)
-            bag.write("/tf_static", static_transforms(rig, message.stamp))
+            bag = BagWriter(path, facts_of(setup))
+            bag.write("/tf_static", static_transforms(setup.rig, message.stamp))
         if bag:
             bag.write(topic, message)
 

@@ -45,7 +45,7 @@ def run(arguments: argparse.Namespace) -> int:
     depth_sources: Counter[str] = Counter()
     faults: dict[str, dict[str, float | str]] = {}
 
-    with recorder(arguments.out and new_output(arguments.out), setup.rig) as record:
+    with recorder(arguments.out and new_output(arguments.out), setup) as record:
 
         def listen(topic: str, message: Message) -> None:
             record(topic, message)

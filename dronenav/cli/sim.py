@@ -21,7 +21,7 @@ from dronenav.recording.failures import Failures
 from dronenav.ros.rehearsal import simulated_rig
 from dronenav.sim.autopilot import AUTOPILOTS
 from dronenav.sim.flight import Flight
-from dronenav.sim.simulator import START_TIME
+from dronenav.sim.simulator import START_TIME, with_trees_drawn
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -57,7 +57,7 @@ def run(arguments: argparse.Namespace) -> int:
     for seed in range(arguments.seed, arguments.seed + arguments.runs):
         failures = Failures(arguments.fail)
         with (
-            recorder(bag, setup.rig) as listener,
+            recorder(bag, replace(setup, course=with_trees_drawn(setup.course, seed))) as listener,
             closing(Flight(setup, seed, failures, listener, arguments.autopilot)) as flight,
             learning(arguments.learned, flight.runner),
         ):

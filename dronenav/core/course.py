@@ -34,6 +34,12 @@ class Place(Schema):
     position: Vector3
     yaw_deg: float
 
+    @classmethod
+    def near(cls, position: Array | list[float], yaw: float) -> "Place":
+        """Rounded as a file should have it. `yaw` is in radians."""
+        x, y, z = (round(float(value), 2) for value in position)
+        return cls((x, y, z), round(math.degrees(math.remainder(yaw, math.tau)), 1))
+
     @property
     def pose(self) -> Pose:
         return Pose(rotation_from_yaw(math.radians(self.yaw_deg)), np.array(self.position, dtype=float))

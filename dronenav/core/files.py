@@ -1,5 +1,6 @@
 """Finding the shipped files, reading users' YAML, and guarding their outputs."""
 
+import hashlib
 import json
 import os
 from collections.abc import Iterator
@@ -56,6 +57,10 @@ def write_yaml(path: Path, content: Any) -> None:
     yaml.representer.sort_base_mapping_type_on_output, yaml.width = False, 120
     with replacing(path) as draft:
         yaml.dump({key: value for key, value in plain.items() if value not in (None, [])}, draft)
+
+
+def digest_of(path: Path) -> str:
+    return hashlib.sha256(path.read_bytes()).hexdigest()[:16]
 
 
 def new_output(path: Path) -> Path:

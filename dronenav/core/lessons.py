@@ -32,12 +32,12 @@ class Notebook:
     def __init__(self, path: Path, stage: Learner, warn: Callable[[str], None]) -> None:
         if not path.suffix:
             path /= f"depth-{hashlib.sha256(stage.learner.encode()).hexdigest()[:8]}.npz"
-        self._path, self._stage, self._warn, self._writer = path, stage, warn, ThreadPoolExecutor(1)
+        self._path, self.stage, self._warn, self._writer = path, stage, warn, ThreadPoolExecutor(1)
         self._writable = self._attempt(load_lessons, path, stage)
 
     def save(self) -> None:
         if self._writable:
-            self._writer.submit(self._attempt, save_lessons, self._path, self._stage.learner, self._stage.lessons())
+            self._writer.submit(self._attempt, save_lessons, self._path, self.stage.learner, self.stage.lessons())
 
     def close(self) -> None:
         self.save()

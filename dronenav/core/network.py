@@ -1,6 +1,5 @@
 """The one loader of ONNX networks."""
 
-import hashlib
 import json
 from pathlib import Path
 from typing import Any
@@ -8,6 +7,7 @@ from typing import Any
 import onnxruntime
 
 from dronenav.core.errors import InputError
+from dronenav.core.files import digest_of
 from dronenav.geometry.arrays import Array
 
 FORMAT_VERSION = 1
@@ -40,7 +40,7 @@ class Network:
 
     @property
     def digest(self) -> str:
-        return hashlib.sha256(self.path.read_bytes()).hexdigest()[:16]
+        return digest_of(self.path)
 
     @property
     def provider(self) -> str:

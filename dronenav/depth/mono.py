@@ -190,7 +190,9 @@ class MonoDepth(CameraStage):
         self._scorecard.score(sampled(estimate.log_depth), sampled(estimate.cues), log_truth, calibrate=learn)
         if not learn:
             return
-        self._scorecard.score_appearance(sampled(estimate.appearance) - log_truth, sampled(estimate.appearance_variance))
+        self._scorecard.score_appearance(
+            sampled(estimate.appearance) - log_truth, sampled(estimate.appearance_variance)
+        )
         for member, prediction in estimate.predictions.items():
             errors = log_truth - sampled(prediction.log_depth)
             self._corrections.learn(member, sampled(prediction.features), errors, log_truth, relative)

@@ -89,7 +89,9 @@ class Monocular:
 
     def _no_surer(self, cues: Array, sources: Array | None) -> Array:
         """Another look from the same place is no new evidence, even if the next member happens to doubt less."""
-        earlier = self._cues if sources is None else self._cues.reshape(len(cues), -1).take(sources, axis=1) * (sources >= 0)
+        earlier = (
+            self._cues if sources is None else self._cues.reshape(len(cues), -1).take(sources, axis=1) * (sources >= 0)
+        )
         return np.where(np.tensordot(self._scorecard.factors, cues - earlier, 1) < 0, earlier, cues)
 
     def _carry(self, pose: Pose | None) -> tuple[Array, Array, float]:

@@ -178,7 +178,9 @@ def _information(sums: Array, inside: Array, focal: float) -> Array:
                 # As far off, in pixels, as would explain the misfit. Beyond one, the flow has not found the patch.
                 astray = max(sums[v, u, 3] - _GREY_NOISE**2 / 2, 0.0) / (sums[v, u, 0] + sums[v, u, 2] + 1)
                 limit = _FLOW_NOISE**2 * (xx * yy - xy * xy)
-                shrink = focal**2 / (1 + _FLOW_NOISE**2 * (xx + yy + limit)) / (1 + (astray / _FOUND_WITHIN**2) ** 2) ** 2
+                shrink = (
+                    focal**2 / (1 + _FLOW_NOISE**2 * (xx + yy + limit)) / (1 + (astray / _FOUND_WITHIN**2) ** 2) ** 2
+                )
                 information[v, u, 0], information[v, u, 2] = shrink * (xx + limit), shrink * (yy + limit)
                 information[v, u, 1] = shrink * xy
     return information

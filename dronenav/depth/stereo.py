@@ -81,7 +81,15 @@ class StereoDepth(CameraStage):
         pull = slope * (slope * disparity + difference)
         share, total, squares, texture, pull, misfit, common = (
             cv2.resize(values, (self._camera.width, self._camera.height), interpolation=cv2.INTER_AREA)
-            for values in (matched, disparity, disparity * disparity, slope * slope, pull, difference * difference, ours * theirs)
+            for values in (
+                matched,
+                disparity,
+                disparity * disparity,
+                slope * slope,
+                pull,
+                difference * difference,
+                ours * theirs,
+            )
         )
         texture, pull, misfit = (cv2.blur(values, (3, 3)) for values in (texture, pull, misfit))
         # With no texture the matcher says zero too, and that is unknown, not far.

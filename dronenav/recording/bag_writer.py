@@ -1,7 +1,8 @@
 """Writes rosbag2 in MCAP."""
 
+import json
 from pathlib import Path
-from typing import Final
+from typing import Any, Final
 
 from rosbags.interfaces import Connection, Qos, QosDurability, QosHistory, QosLiveliness, QosReliability, QosTime
 from rosbags.rosbag2 import CompressionFormat, CompressionMode, StoragePlugin, Writer
@@ -9,6 +10,7 @@ from rosbags.rosbag2 import CompressionFormat, CompressionMode, StoragePlugin, W
 from dronenav.core.errors import InputError
 from dronenav.core.files import new_output
 from dronenav.core.messages import Message
+from dronenav.recording.bag_reader import FACTS_KEY
 from dronenav.ros import codecs
 from dronenav.ros.wire import typestore
 
@@ -31,10 +33,11 @@ _LATCHED = Qos(
 class BagWriter:
     """Close it however the run ends: what was written until then is a whole bag."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, facts: dict[str, Any]) -> None:
         self._writer = Writer(new_output(path), version=_ROSBAG2_VERSION, storage_plugin=StoragePlugin.MCAP)
         self._writer.set_compression(CompressionMode.STORAGE, CompressionFormat.ZSTD)
         self._writer.set_custom_data("dronenav_format", str(FORMAT_VERSION))
+        self._writer.set_custom_data(FACTS_KEY, json.dumps(facts))
         try:
             self._writer.open()
         except OSError as error:

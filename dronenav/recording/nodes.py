@@ -1,5 +1,6 @@
 """The `player` and `recorder` nodes."""
 
+import json
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -50,10 +51,12 @@ class RecorderNode(Node):
     @dataclass(frozen=True)
     class Parameters(Schema):
         bag: str = setting("", "The new bag.")
+        facts: str = setting("{}", "What it is flown with, as JSON.")
 
     def __init__(self, name: str, values: Values) -> None:
         super().__init__(name, values)
-        self._bag = BagWriter(Path(self.declare(self.Parameters).bag))
+        parameters = self.declare(self.Parameters)
+        self._bag = BagWriter(Path(parameters.bag), json.loads(parameters.facts))
         self._early: list[tuple[str, bytes]] = []
         for topic in TOPICS:
             self.subscribe_to_bytes(topic, partial(self._record, topic))

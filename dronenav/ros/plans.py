@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from dronenav.assembly import imported, load_setup
+from dronenav.assembly import facts_of, imported, load_setup
 from dronenav.core.errors import InputError
 from dronenav.core.files import new_output
 from dronenav.core.schema import Schema, parse, setting
@@ -53,6 +53,7 @@ class _Launch(Schema):
     learned: str = setting("", _LEARNED)
     parameters: str = setting("", "A YAML file of `stage: {parameter: value}`.")
     record: str = setting("", "A new bag to record every topic in.")
+    external: str = setting("", "Stages to leave out, separated by commas, so that your own nodes take their topics.")
     groups: str = setting("", "Stages that share a process, such as `vio+gate_detector,mono_depth+depth_switch`.")
     network: Literal["loopback", "open"] = setting("loopback", "`open` lets anyone on the network see and command it.")
 
@@ -125,7 +126,8 @@ def _nodes(arguments: _Launch) -> _Nodes:
     files = {"calibration": arguments.calibration, "vehicle": arguments.vehicle or "racer", "course": arguments.course}
     if isinstance(arguments, Sim):
         files["calibration"] = simulated_rig(arguments.calibration, autopilot)
-    chosen = load_setup(**files, parameters=arguments.parameters).parameters
+    setup = load_setup(**files, parameters=arguments.parameters)
+    chosen = setup.parameters
     stand_ins = {"autopilot": autopilot, EXTERNAL_ODOMETRY: arguments.odometry, DEPTH_CAMERA: arguments.depth_image}
     available = [*SENSOR_TOPICS, *filter(stand_ins.get, stand_ins)]
     if isinstance(arguments, Replay) and arguments.input:
@@ -136,8 +138,11 @@ def _nodes(arguments: _Launch) -> _Nodes:
     if arguments.learned:
         state = os.environ.get("XDG_STATE_HOME") or "~/.local/state"
         nodes["mono_depth"]["learned"] = str(Path(arguments.learned.replace("$XDG_STATE_HOME", state)).expanduser())
+    for name in filter(None, arguments.external.split(",")):
+        if name in ("supervisor", "link") or nodes.pop(name, None) is None:
+            raise InputError(f"external: '{name}' is not a stage of this launch that may be left out")
     if arguments.record:
-        nodes["recorder"] = {"bag": str(new_output(Path(arguments.record)))}
+        nodes["recorder"] = {"bag": str(new_output(Path(arguments.record))), "facts": json.dumps(facts_of(setup))}
 
     if isinstance(arguments, Drone):
         nodes["supervisor"]["when_ready"] = "wait"
@@ -146,7 +151,7 @@ def _nodes(arguments: _Launch) -> _Nodes:
     elif isinstance(arguments, Sim):
         nodes["supervisor"].setdefault("when_ready", "start")
         simulator: dict[str, Any] = files | {"seed": arguments.seed, "fail": arguments.fail, "autopilot": autopilot}
-        simulator["speed"] = nodes["controller"].get("speed", 0.0)
+        simulator["speed"] = nodes.get("controller", {}).get("speed", 0.0)
         simulator["fail"] += ",imu@0" * (arguments.imu == "autopilot")
         if autopilot:
             simulator["address"], nodes["link"]["url"] = rehearsal(autopilot)

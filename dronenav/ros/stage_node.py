@@ -1,6 +1,5 @@
 """The rclpy host: any stage of the table as a node."""
 
-from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -10,12 +9,13 @@ from std_srvs.srv import Trigger
 
 from dronenav.assembly import build_stage, imported, load_setup
 from dronenav.core.lessons import Notebook
-from dronenav.core.messages import Message
+from dronenav.core.messages import SECOND, Message
 from dronenav.core.schema import Schema, setting
 from dronenav.graph import STAGES
 from dronenav.ros.node import Files, Node, Values
 
 _SAVING_PERIOD = 20.0
+_LOOP = SECOND
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,9 @@ class StageNode(Node):
         self._row = row = STAGES[name]
         setup = load_setup(**asdict(self.declare(Files)))
         parameters = self.declare(imported(row.path).Parameters)
-        stage = build_stage(name, replace(setup, parameters={name: asdict(parameters)}))
+        self._build = partial(build_stage, name, replace(setup, parameters={name: asdict(parameters)}))
+        self._stage = stage = self._build()
+        self._latest, self._looped = 0, False
         for network in stage.networks if row.networks else ():
             self.facts |= {"inference provider": network.provider, network.path.name: network.digest}
 
@@ -41,11 +43,11 @@ class StageNode(Node):
         for topic in row.outputs:
             self.advertise(topic)
         for topic, method in row.inputs.items():
-            self.subscribe(topic, partial(self._call, getattr(stage, method)))
+            self.subscribe(topic, partial(self._receive, method))
         for service in row.services:
-            self.create_service(Trigger, service, partial(self._serve, getattr(stage, service)))
+            self.create_service(Trigger, service, partial(self._serve, service))
         if row.tick_hz:
-            self.every(1 / row.tick_hz, lambda: self._call(stage.tick, self.now))
+            self.every(1 / row.tick_hz, lambda: self._call("tick", self.now))
         if "/tf" in row.outputs:
             from dronenav.ros.frames import static_transforms  # It needs OpenCV, which the supervisor goes without.
 
@@ -56,11 +58,27 @@ class StageNode(Node):
         if self._notebook:
             self._notebook.close()
 
-    def _call(self, method: Callable[[Any], Iterable[Message] | None], argument: Any) -> None:
-        for message in method(argument) or ():
+    def _receive(self, method: str, message: Message) -> None:
+        # After a loop, what is still on its way from the last round would hold the stage's filters in the future.
+        self._follow_clock()
+        if not (self._looped and message.stamp - self._latest > _LOOP):
+            self._call(method, message)
+
+    def _follow_clock(self) -> None:
+        """A player whose clock jumps back has begun again, so the stage does too, keeping what it has learned."""
+        previous, self._latest = self._latest, self.now
+        if previous - self._latest > _LOOP:
+            earlier, self._stage, self._looped = self._stage, self._build(), True
+            if self._row.learns:
+                self._stage.recall(earlier.lessons())
+            if self._notebook:
+                self._notebook.stage = self._stage
+
+    def _call(self, method: str, argument: Any) -> None:
+        for message in getattr(self._stage, method)(argument) or ():
             self.publish(self._row.topic_of(message), message)
 
-    def _serve(self, method: Callable[[int], Any], _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
-        reply = method(self.now)
+    def _serve(self, service: str, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
+        reply = getattr(self._stage, service)(self.now)
         response.success, response.message = reply.accepted, reply.reason
         return response

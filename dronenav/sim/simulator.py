@@ -3,11 +3,12 @@
 import math
 from collections import deque
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from dronenav.assembly import Setup
-from dronenav.core.course import Task
+from dronenav.core.course import Course, Task
 from dronenav.core.messages import SECOND, BodyRateCommand, CameraInfo, Message, Odometry, nanoseconds
 from dronenav.graph import GROUND_TRUTH, IMAGE_TOPICS, IMU, INFO_TOPICS
 from dronenav.sim import dynamics
@@ -15,7 +16,7 @@ from dronenav.sim.autopilot import simulated_autopilot
 from dronenav.sim.obstacles import obstacles_of
 from dronenav.sim.referee import Referee
 from dronenav.sim.sensors import CAMERA_HZ, IMU_HZ, Cameras, Imu
-from dronenav.sim.world import course_world
+from dronenav.sim.world import Shape, course_world
 
 PHYSICS_HZ = 1000
 START_TIME = SECOND
@@ -23,13 +24,23 @@ START_TIME = SECOND
 _AFTERMATH = SECOND
 
 
+def _random_streams(seed: int) -> list[np.random.Generator]:
+    return [np.random.default_rng(child) for child in np.random.SeedSequence(seed).spawn(6)]
+
+
+def with_trees_drawn(course: Course, seed: int) -> Course:
+    """The course with the forest that a seed gives it, as the places of its trunks, for a report to draw."""
+    solids = obstacles_of(course, _random_streams(seed)[-1])
+    trunks = (one for one in solids if one.shape is Shape.CYLINDER and one.pose.position[2] == 0)
+    return replace(course, trees=tuple((*one.pose.position[:2].round(2), one.half_size[0]) for one in trunks))
+
+
 class Simulator:
     """It stands behind a simulated `autopilot` on loopback, or takes `command` as a topic if none is named."""
 
     def __init__(self, setup: Setup, seed: int, autopilot: str = "", address: str = "") -> None:
         course, vehicle, rig = setup.course, setup.actual or setup.vehicle, setup.rig
-        streams = map(np.random.default_rng, np.random.SeedSequence(seed).spawn(6))
-        vehicle_rng, world_rng, imu_rng, camera_rng, autopilot_rng, forest_rng = streams
+        vehicle_rng, world_rng, imu_rng, camera_rng, autopilot_rng, forest_rng = _random_streams(seed)
         self.now = START_TIME
         self._quadrotor = dynamics.draw_quadrotors(vehicle, course.start, 1, vehicle_rng)[0]
         if course.task is Task.GOAL:  # With no gate to show the start's heading, that heading is what defines the map.

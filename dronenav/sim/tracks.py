@@ -35,10 +35,10 @@ def random_track(rng: np.random.Generator, laps: int = 2, tangled: bool = False)
         if len(points) >= 4 and legs[0] > _MIN_LEG and clear:
             height = points[:, 2].max() + rng.uniform(2, 4)
             return Course(
-                _place([*start, rng.uniform(0.35, 0.7)], behind + rng.normal(0, 0.2)),
+                Place.near([*start, rng.uniform(0.35, 0.7)], behind + rng.normal(0, 0.2)),
                 laps,
                 size,
-                tuple(map(_place, points, yaws)),
+                tuple(map(Place.near, points, yaws)),
                 bounds=Box(_rounded([*-room / 2, 0]), _rounded([*room / 2, height])),
             )
     return random_track(rng, laps, tangled)
@@ -103,10 +103,6 @@ def _headings(points: Array, rng: np.random.Generator) -> Array:
     yaws = np.angle((1 - share) * arriving + share * np.roll(arriving, -1))
     yaws += rng.normal(0, np.where(rng.random(len(points)) < _ASKEW_SHARE, 0.8, 0.25))
     return np.where(legs == 0, np.roll(yaws, 1) + np.pi, yaws)
-
-
-def _place(position: Array | list[float], yaw: float) -> Place:
-    return Place(_rounded(position), round(math.degrees(math.remainder(yaw, math.tau)), 1))
 
 
 def _rounded(vector: Array | list[float]) -> tuple[float, float, float]:

@@ -1,0 +1,55 @@
+"""Fly, identify, retrain: on a simulated vehicle that is far from the nominal racer that the stack believes in.
+
+python benchmarks/identify_loop.py [--runs 10]
+"""
+
+import argparse
+import io
+import json
+import tempfile
+from contextlib import redirect_stdout
+from dataclasses import replace
+from pathlib import Path
+
+from dronenav.cli.main import main as dronenav_command
+from dronenav.core.files import CONFIG, write_yaml
+from dronenav.core.vehicle import Quirks, load_vehicle
+
+QUIRKS = Quirks(quadratic_drag=(0.015, 0.015, 0.02), thrust_sag=0.15, ground_effect=0.25, mount_flex_deg=0.3)
+COMMAND_DELAY = 0.04
+LOGGED_RACES = 3
+
+
+def dronenav(*arguments):
+    with redirect_stdout(io.StringIO()) as output:
+        dronenav_command([*map(str, arguments), "--json"])
+    return json.loads(output.getvalue())
+
+
+def main(runs, folder):
+    actual, learned, policy = (folder / name for name in ("actual.yaml", "learned.yaml", "policy.onnx"))
+    write_yaml(actual, replace(load_vehicle("racer"), quirks=QUIRKS, command_delay=COMMAND_DELAY))
+
+    def race(label, *options):
+        result = dronenav("sim", "split-s", "--actual", actual, "--seed", 1000, "--runs", runs, *options)
+        print(f"{label}: {result['finished']} of {runs} finished, median {result['median_race_s']} s", flush=True)
+
+    race("before")
+    (lap := folder / "lap.yaml").write_text(
+        (CONFIG / "courses" / "split-s.yaml").read_text().replace("laps: 3", "laps: 2")
+    )
+    bags = [folder / f"flight_{seed}" for seed in range(LOGGED_RACES)]
+    for seed, bag in enumerate(bags):  # Under a speed limit, as a first flight would be.
+        print(
+            dronenav("sim", lap, "--actual", actual, "--speed", 8 + 3 * seed, "--seed", seed, "--record", bag)["runs"]
+        )
+    print(dronenav("identify", *bags, "--out", learned))
+    print(dronenav("train", "race", "--vehicle", learned, "--out", policy), flush=True)
+    race("after", "--vehicle", learned, "--policy", policy)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--runs", type=int, default=10)
+    with tempfile.TemporaryDirectory() as scratch:
+        main(parser.parse_args().runs, Path(scratch))
