@@ -3,6 +3,7 @@
 import csv
 import gzip
 import math
+import re
 import zlib
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,10 +14,11 @@ from dronenav.core.errors import InputError
 from dronenav.geometry.arrays import Array
 
 MAX_CHARACTERS = 200_000_000
+_MIN_COLUMNS = 4
 
 
 class Table:
-    """The first line names the columns, in any order and case. Commas, semicolons or tabs part them."""
+    """A header names the columns, in any order and case, under any title. Commas, semicolons or tabs part them."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -26,15 +28,17 @@ class Table:
             if len(text) > MAX_CHARACTERS:
                 raise InputError(f"{path}: longer than the {MAX_CHARACTERS:,} characters that a CSV file may be")
             lines = text.splitlines()
-            reader = csv.reader(lines, delimiter=max(",;\t", key="".join(lines[:1]).count))
+            header = next((line for line in lines[:20] if len(re.findall(r"[A-Za-z]\W*[,;\t]", line)) >= _MIN_COLUMNS), "")
+            reader = csv.reader(lines, delimiter=max(",;\t", key=header.count), skipinitialspace=True)
             rows = [(reader.line_num, row) for row in reader if "".join(row).strip()]
+            rows = rows[next((index for index, (line, _) in enumerate(rows) if lines[line - 1] == header), 0) :]
         except UnicodeDecodeError as error:
             raise InputError(f"{path}: not text in UTF-8; save it as 'CSV UTF-8'") from error
         except (OSError, EOFError, zlib.error, csv.Error) as error:
             raise InputError(f"{path}: {getattr(error, 'strerror', None) or error}") from error
         if len(rows) < 2:
             raise InputError(f"{path}: it has no rows under a header")
-        self.columns = [name.strip().lower() for name in rows[0][1]]
+        self.columns = [name.strip("# ").lower() for name in rows[0][1]]
         self.line_numbers, self._rows = zip(*rows[1:], strict=True)
 
     def text(self, column: str) -> list[str]:

@@ -56,7 +56,8 @@ class Scorecard:
     def published(self, log_depth: Array, cues: Array) -> tuple[Array, Array]:
         """The log depth and its deviation. In doubt it leans to the near side, where an error costs less."""
         variance = np.tensordot(self.factors.astype(np.float32), cues, 1)
-        return log_depth - np.minimum(variance, _MOST_CAUTION), self.scale * np.sqrt(variance)
+        inexperience = 1 + 3 / (self.frames + 10)  # A few lessons have not shown it how wrong it can be.
+        return log_depth - np.minimum(variance, _MOST_CAUTION), inexperience * self.scale * np.sqrt(variance)
 
     def score_appearance(self, errors: Array, variance: Array) -> None:
         wanted = self.appearance_scale * float(np.mean(errors**2) / np.mean(variance))
