@@ -71,7 +71,9 @@ def labels(tmp_path):
 def test_labels_as_a_spreadsheet_saves_them_read_the_same(labels):
     clean = read_labelled_photos(labels)
     row = '"tor 1.png";74,5;54,5;164,5;54,5;164,5;144,5;74,5;144,5;'
-    labels.write_bytes(f"\ufeffsep=;\r\nMy gates;;\r\n{HEADER.upper().replace(',', ';')};\r\n{row}\r\n;;;;\r\n".encode())
+    labels.write_bytes(
+        f"\ufeffsep=;\r\nMy gates;;\r\n{HEADER.upper().replace(',', ';')};\r\n{row}\r\n;;;;\r\n".encode()
+    )
     assert_allclose(read_labelled_photos(labels)[0][1], clean[0][1])
 
 

@@ -2,9 +2,12 @@
 
 import numpy as np
 import pytest
+from numpy.testing import assert_allclose
 
+from dronenav.core.course import load_course
 from dronenav.core.files import CONFIG, MODELS
 from dronenav.core.messages import SECOND
+from dronenav.geometry.pose import Pose
 from dronenav.graph import DEPTH_CAMERA, EXTERNAL_ODOMETRY, GROUND_TRUTH, STAGES, TOPICS
 from dronenav.recording.bag_reader import BagReader
 from dronenav.ros import wire
@@ -64,7 +67,7 @@ def test_a_policy_is_refused_on_another_course_or_vehicle(dronenav, tmp_path):
     assert not (tmp_path / "bag").exists()
 
 
-def test_a_new_track_is_raced_with_no_training_and_within_a_speed_limit(dronenav, tmp_path):
+def test_a_new_track_is_raced_with_no_training_and_within_a_speed_limit_and_surveyed_from_that_lap(dronenav, tmp_path):
     (tmp_path / "track.yaml").write_text(
         "start: {position: [0, 0, 0.4], yaw_deg: 0}\nlaps: 1\ngate_size: {opening: 1.3, outer: 1.7}\ngates:\n"
         "- {position: [4, 0, 1.2], yaw_deg: 10}\n- {position: [8, 3, 2.5], yaw_deg: 90}\n"
@@ -75,6 +78,13 @@ def test_a_new_track_is_raced_with_no_training_and_within_a_speed_limit(dronenav
     )
     speeds = [np.linalg.norm(truth.velocity) for truth in read_bag(tmp_path / "bag", GROUND_TRUTH)[GROUND_TRUTH]]
     assert 4 < max(speeds) < 5.5
+
+    survey = "map", tmp_path / "bag", "--start-height", 0.4, "--out", tmp_path / "found.yaml"
+    dronenav(*survey, "--opening", 1.8).assert_refused("openings measure 1.")
+    assert dronenav(*survey, "--opening", 1.3).status == 0
+    start = read_bag(tmp_path / "bag", GROUND_TRUTH)[GROUND_TRUTH][0].pose @ Pose(position=np.array([0, 0, -0.4]))
+    found, true = (load_course(tmp_path / name).gates for name in ("found.yaml", "track.yaml"))
+    assert_allclose([(start @ gate.pose).matrix for gate in found], [gate.pose.matrix for gate in true], atol=0.2)
 
 
 def test_no_stage_hears_the_truth_and_only_the_supervisor_commands():

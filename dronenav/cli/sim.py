@@ -30,7 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--seed", type=whole_number(0), default=0, metavar="N", help="of the first run (default: 0)")
     parser.add_argument("--runs", type=whole_number(1), default=1, metavar="N", help="each takes the next seed")
     parser.add_argument("--record", type=Path, metavar="BAG", help="write every topic to a new bag")
-    parser.add_argument("--speed", type=float, metavar="M_PER_S", help="the limit (default: none in a race, else 1)")
+    parser.add_argument("--speed", type=float, metavar="M_PER_S", help="the limit (default: the policy's, else 1)")
     parser.add_argument("--autopilot", choices=AUTOPILOTS, default="", help="fly through the link and a simulated one")
     parser.add_argument(
         "--actual", metavar="F", help="the vehicle that really flies, while the stack believes --vehicle"

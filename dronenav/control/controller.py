@@ -34,7 +34,7 @@ class Controller:
     class Parameters(Schema):
         model: str = setting("", "A policy from `dronenav train race`, in place of the shipped one.")
         avoidance_model: str = setting("", "A policy from `dronenav train avoid`, in place of the shipped one.")
-        speed: float = setting(0.0, "m/s at most. With 0 a race is flown flat out, and all else at 1.", ge=0, le=30)
+        speed: float = setting(0.0, "m/s at most. 0 is the policy's own pace in a race, and else 1.", ge=0, le=30)
 
     def __init__(
         self, parameters: Parameters, vehicle: Vehicle, rig: Rig, course: Course, race: Network, avoid: Network

@@ -16,6 +16,7 @@ from dronenav.core.vehicle import Vehicle
 from dronenav.geometry.arrays import Array
 from dronenav.geometry.rotations import rotation_from_vector
 
+_SPEED_ON_ANY_COURSE = 10.0  # Flat out it is an eighth faster, and crashes twice as often.
 MIN_CLEARANCE = 0.25
 """Metres between the vehicle and each side of an opening that the policy for any course needs."""
 
@@ -46,7 +47,8 @@ class Racer:
         if reason := why_unfit(network.facts, course, vehicle, speed_limit):
             raise InputError(f"{network.path.name} {reason}; 'dronenav train race' makes a policy that fits")
         self._course, self._network = course, network
-        self._race = race_of(course, vehicle, speed_limit or NO_SPEED_LIMIT)
+        usual_limit = NO_SPEED_LIMIT if network.facts["course"] else _SPEED_ON_ANY_COURSE
+        self._race = race_of(course, vehicle, speed_limit or usual_limit)
         self._observation = np.zeros((1, INPUTS), np.float32)
         self.restart()
         for _ in range(2):  # The first calls are slow.

@@ -28,7 +28,9 @@ class Table:
             if len(text) > MAX_CHARACTERS:
                 raise InputError(f"{path}: longer than the {MAX_CHARACTERS:,} characters that a CSV file may be")
             lines = text.splitlines()
-            header = next((line for line in lines[:20] if len(re.findall(r"[A-Za-z]\W*[,;\t]", line)) >= _MIN_COLUMNS), "")
+            header = next(
+                (line for line in lines[:20] if len(re.findall(r"[A-Za-z]\W*[,;\t]", line)) >= _MIN_COLUMNS), ""
+            )
             reader = csv.reader(lines, delimiter=max(",;\t", key=header.count), skipinitialspace=True)
             rows = [(reader.line_num, row) for row in reader if "".join(row).strip()]
             rows = rows[next((index for index, (line, _) in enumerate(rows) if lines[line - 1] == header), 0) :]

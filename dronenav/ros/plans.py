@@ -49,7 +49,7 @@ class _Launch(Schema):
     imu: str = setting(IMU, "The IMU's topic, or `autopilot` for the autopilot's own.")
     odometry: str = setting("", "A topic of nav_msgs/Odometry to use in place of VIO.")
     depth_image: str = setting("", "A depth camera's topic to use in place of stereo, registered to the left image.")
-    speed: float = setting(0.0, "m/s at most. With 0 a race is flown flat out, and all else at 1.", ge=0)
+    speed: float = setting(0.0, "m/s at most. 0 is the policy's own pace in a race, and else 1.", ge=0)
     learned: str = setting("", _LEARNED)
     parameters: str = setting("", "A YAML file of `stage: {parameter: value}`.")
     record: str = setting("", "A new bag to record every topic in.")

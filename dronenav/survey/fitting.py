@@ -85,7 +85,9 @@ def without_drift(gates: Sequence[Gate], opening: float, positions: Array) -> tu
         places, drift = split(unknowns)
         seen = [misses(place, opening, view, share @ drift) for place, (view, share) in zip(places, views, strict=True)]
         softened = np.arcsinh(np.vstack(seen)) / _SIGHTINGS_PER_VIEW**0.5
-        return np.r_[softened.ravel(), np.diff(drift, axis=0, prepend=0).ravel() / (_DRIFT_PER_ROOT_METRE * knots[1] ** 0.5)]
+        return np.r_[
+            softened.ravel(), np.diff(drift, axis=0, prepend=0).ravel() / (_DRIFT_PER_ROOT_METRE * knots[1] ** 0.5)
+        ]
 
     first = np.r_[np.ravel([gate.place for gate in gates]), np.zeros(3 * shares.shape[1])]
     places, drift = split(least_squares(residuals, first, max_nfev=12).x)

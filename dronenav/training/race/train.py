@@ -30,11 +30,11 @@ from dronenav.training.race.trial import run_trial
 STEPS, STEPS_FOR_ANY_COURSE = 1000, 7000
 _RACERS_PER_THREAD, _THREADS = 512, 2
 _TRACKS = 3000
-_MARGIN, _MARGIN_FOR_ANY_COURSE = 0.065, 0.045
+_MARGIN, _MARGIN_FOR_ANY_COURSE = 0.065, 0.055
 _ERROR_ON_ANY_COURSE = EstimatorError(position=0.033, velocity=0.08)
 _FOR_ONE_COURSE = Schedule(noise=(0.35, 0.05), horizon=(60.0, 100.0), caution=0.2, critic_alone=15)
 _FROM_NOTHING = Schedule()
-_GOING_ON = Schedule(noise=(0.3, 0.06), horizon=(70.0, 90.0), caution=0.4, critic_alone=40)
+_GOING_ON = Schedule(noise=(0.18, 0.06), horizon=(90.0, 100.0), caution=1.5, critic_alone=60)
 _VEHICLE_TOLERANCE = 0.03
 
 
