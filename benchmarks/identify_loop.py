@@ -12,7 +12,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from dronenav.cli.main import main as dronenav_command
-from dronenav.core.files import CONFIG, write_yaml
+from dronenav.core.files import write_yaml
 from dronenav.core.vehicle import Quirks, load_vehicle
 
 QUIRKS = Quirks(quadratic_drag=(0.015, 0.015, 0.02), thrust_sag=0.15, ground_effect=0.25, mount_flex_deg=0.3)
@@ -32,17 +32,13 @@ def main(runs, folder):
 
     def race(label, *options):
         result = dronenav("sim", "split-s", "--actual", actual, "--seed", 1000, "--runs", runs, *options)
+        print(*(run["failure"] for run in result["runs"] if run["failure"]), sep="; ")
         print(f"{label}: {result['finished']} of {runs} finished, median {result['median_race_s']} s", flush=True)
 
     race("before")
-    (lap := folder / "lap.yaml").write_text(
-        (CONFIG / "courses" / "split-s.yaml").read_text().replace("laps: 3", "laps: 2")
-    )
     bags = [folder / f"flight_{seed}" for seed in range(LOGGED_RACES)]
-    for seed, bag in enumerate(bags):  # Under a speed limit, as a first flight would be.
-        print(
-            dronenav("sim", lap, "--actual", actual, "--speed", 8 + 3 * seed, "--seed", seed, "--record", bag)["runs"]
-        )
+    for seed, bag in enumerate(bags):  # Flat out, since the residual holds only for speeds that it has seen.
+        dronenav("sim", "split-s", "--actual", actual, "--seed", seed, "--record", bag)
     print(dronenav("identify", *bags, "--out", learned))
     print(dronenav("train", "race", "--vehicle", learned, "--out", policy), flush=True)
     race("after", "--vehicle", learned, "--policy", policy)
