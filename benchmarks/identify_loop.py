@@ -36,9 +36,11 @@ def main(runs, folder):
         print(f"{label}: {result['finished']} of {runs} finished, median {result['median_race_s']} s", flush=True)
 
     race("before")
-    bags = [folder / f"flight_{seed}" for seed in range(LOGGED_RACES)]
-    for seed, bag in enumerate(bags):  # Flat out, since the residual holds only for speeds that it has seen.
-        dronenav("sim", "split-s", "--actual", actual, "--seed", seed, "--record", bag)
+    bags = []
+    for seed in range(LOGGED_RACES):  # Flat out, since the residual holds only for speeds that it has seen.
+        bag = folder / f"flight_{seed}"
+        (run,) = dronenav("sim", "split-s", "--actual", actual, "--seed", seed, "--record", bag)["runs"]
+        bags += [bag] * (run["gates_passed"] > 3)
     print(dronenav("identify", *bags, "--out", learned))
     print(dronenav("train", "race", "--vehicle", learned, "--out", policy), flush=True)
     race("after", "--vehicle", learned, "--policy", policy)

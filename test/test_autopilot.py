@@ -220,7 +220,7 @@ def test_a_knocked_sensor_is_noticed_in_flight(setup):
 
 
 def recorded_by_hand(path, name, mount, plans):
-    bag = BagWriter(path)
+    bag = BagWriter(path, {})
     with closing(BlindFlight(name, rig="racer", link={"calibrate": True})) as flight, closing(bag):
         flight.simulator._imu = Imu(mount, load_rig("racer").imu_noise, np.random.default_rng(0))
         flight._listener = lambda topic, m: (
