@@ -50,6 +50,9 @@ def triangulate(source: View, target: View, pixels: Array) -> tuple[Array, Array
     disparities = np.arange(0, _MAX_DISPARITY_SHARE * target.camera.width, _SEARCH_STEP)
     guesses = np.broadcast_to(disparities / disparity_scale, (len(pixels), len(disparities)))
     found, good = follow(source, target, pixels, guesses, top_level=1)
+    # Tiles and planks match a period away too, and would seem near. So what also fits far away is not believed.
+    far, fits_far = follow(source, target, pixels, guesses[:, :1], top_level=0)
+    good &= ~fits_far | (np.abs(far - found).max(axis=1) < _SEARCH_STEP)
 
     seen, rays = target.camera.rays(found)[:, :2], source.camera.rays(pixels) @ motion.rotation.T
     offset, slope = seen * rays[:, 2:] - rays[:, :2], motion.position[:2] - seen * motion.position[2]
