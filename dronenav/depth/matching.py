@@ -31,6 +31,7 @@ class Matcher:
 
     def __init__(self, height: int, width: int, disparities: int) -> None:
         self._sums = np.empty((height, disparities, width), u8)
+        self.rows, self.columns = np.indices((height, width), np.float32)
 
     def __call__(self, left: Array, right: Array) -> Array:
         """Each left pixel's disparity, to about half a pixel. NaN where the right image does not point back."""

@@ -38,7 +38,8 @@ _POSE_TIMEOUT, _SAME_FRAME = nanoseconds(0.2), nanoseconds(0.017)
 _MIN_LESSON_PIXELS, _MAX_TEACHER_DOUBT = 100, 0.3
 _FRAMES_TO_JUDGE = 5
 _RECENT = 4
-_PARALLAX_PERIOD = nanoseconds(0.09)  # While the teacher works, mono need only keep in practice.
+# While the teacher works, mono need only keep in practice.
+_PARALLAX_PERIOD, _LOOMING_PERIOD = nanoseconds(0.09), nanoseconds(0.25)
 
 
 class MonoDepth(CameraStage):
@@ -59,17 +60,19 @@ class MonoDepth(CameraStage):
         self._corrections = Corrections(ensemble.members, features, parameters.lesson_memory)
         self._scorecard = Scorecard(CUE_FACTORS)
         self._monocular = Monocular(self._camera, ensemble, self._corrections, self._scorecard)
-        _rehearse(Monocular(self._camera, ensemble, self._corrections, self._scorecard), self._camera)
+        _rehearse(
+            Monocular(self._camera, ensemble, self._corrections, self._scorecard), self._rectifiers[Side.LEFT].camera
+        )
         self.learner = f"{depth.digest} {astuple(rig.cameras[Side.LEFT].camera)[:4]}"
         """Whatever must be the same for its lessons to hold."""
 
         self._poses, self._landmarks = PoseHistory(200, rig.time_shift), Landmarks(0, np.empty((0, 3)))
         self.on_clock = self._poses.on_clock
         self._teacher_parts = StampJoin(Depth, DepthStddev)
-        self._attempts: deque[tuple[int, Estimate]] = deque(maxlen=_RECENT)
+        self._attempts: deque[tuple[int, Estimate, Array]] = deque(maxlen=_RECENT)
         self._answers: deque[tuple[Depth, DepthStddev]] = deque(maxlen=_RECENT)
         self._waiting: Frame | None = None
-        self._last_stamp = self._taught_at = self._measured_at = 0
+        self._last_stamp = self._taught_at = self._next_practice = 0
         self._had_pose = False
 
     def lessons(self) -> dict[str, Array]:
@@ -124,72 +127,81 @@ class MonoDepth(CameraStage):
         self._learn_from_answers()
 
     def _estimate(self, frame: Frame) -> tuple[Array, Array, DepthStatus]:
-        (side, image), size = next(iter(frame.images.items())), (self._camera.width, self._camera.height)
-        image = cv2.resize(self._rectifiers[side](image), size, interpolation=cv2.INTER_AREA)
+        side = next(iter(frame.images))
+        image = self._rectifiers[side](frame.images[side])
         seconds, self._last_stamp = (frame.stamp - (self._last_stamp or frame.stamp)) / SECOND, frame.stamp
         pose = self._poses.at(frame.stamp)
         self._had_pose, fresh = bool(pose), abs(frame.stamp - self._landmarks.stamp) < _POSE_TIMEOUT
         points = self._landmarks.points if fresh else np.empty((0, 3))
-        understudy = frame.stamp - self._taught_at < _POSE_TIMEOUT + nanoseconds(seconds)
-        measure = not frame.repeated and not (understudy and frame.stamp - self._measured_at < _PARALLAX_PERIOD)
-        self._measured_at = frame.stamp if measure else self._measured_at
+        taught = frame.stamp - self._taught_at < _POSE_TIMEOUT + nanoseconds(seconds)
+        understudy = taught and len(frame.images) == len(self._mounts)
+        measure = not frame.repeated and not (understudy and frame.stamp < self._next_practice)
         estimate = self._monocular.estimate(image, seconds, pose and pose @ self._mounts[side], points, measure)
-        log_depth, relative = self._scorecard.published(estimate.log_depth, estimate.cues)
+        if measure:
+            self._next_practice = frame.stamp + (_LOOMING_PERIOD if estimate.sharp else _PARALLAX_PERIOD)
+        depth, relative = self._published(estimate)
         if side is Side.LEFT:
-            self._attempts.append((frame.stamp, estimate))
+            self._attempts.append((frame.stamp, estimate, depth))
         else:
-            log_depth, relative = self._as_from_the_left(log_depth, relative)
+            depth, relative = self._as_from_the_left(depth, relative)
 
         # With no teacher it has only its own doubt to go by.
         measured = self._scorecard.relative_error if self._scorecard.frames >= _FRAMES_TO_JUDGE else np.nan
-        error = float(np.median(relative)) if np.isnan(measured) else measured
+        error = float(np.median(relative[::4, ::4])) if np.isnan(measured) else measured
         usable = error < self._parameters.max_error
         reason = f"from the {side.value} camera" if usable else f"mono is not yet good enough: it errs by {error:.0%}"
-        depth = np.exp(cv2.resize(log_depth, size))
-        return (
-            depth,
-            depth * cv2.resize(relative, size),
-            DepthStatus(frame.stamp, DepthSource.MONO, reason, measured, usable),
-        )
+        return depth, depth * relative, DepthStatus(frame.stamp, DepthSource.MONO, reason, measured, usable)
 
-    def _as_from_the_left(self, log_depth: Array, relative: Array) -> tuple[Array, Array]:
-        """Depth images are always the left camera's view."""
-        left_from_right = self._mounts[Side.LEFT].inverse() @ self._mounts[Side.RIGHT]
-        sources, _ = Carrier(self._camera.resized(*OUTPUT_SIZE)).move(np.exp(log_depth), left_from_right)
-        return np.where(sources < 0, log_depth, log_depth.take(sources)), np.where(
-            sources < 0, 2 * relative, relative.take(sources)
+    def _published(self, estimate: Estimate) -> tuple[Array, Array]:
+        """The depth and its relative deviation, at full size."""
+        coarse, size = (
+            self._scorecard.published(estimate.log_depth, estimate.cues),
+            (self._camera.width, self._camera.height),
         )
+        depth, relative = np.exp(cv2.resize(coarse[0], size)), cv2.resize(coarse[1], size)
+        if sharp := estimate.sharp:
+            known = sharp.weight > 0
+            depth[known] = 1 / sharp.nearness[known]
+            relative[known] = depth[known] / np.sqrt(sharp.weight[known])
+        return depth, relative
+
+    def _as_from_the_left(self, depth: Array, relative: Array) -> tuple[Array, Array]:
+        """Depth images are always the left camera's view."""
+        sources, _ = Carrier(self._camera).move(depth, self._mounts[Side.LEFT].inverse() @ self._mounts[Side.RIGHT])
+        hidden = sources < 0
+        return np.where(hidden, depth, depth.take(sources)), np.where(hidden, 2 * relative, relative.take(sources))
 
     def _learn_from_answers(self) -> None:
         """A depth camera's stamps may be a little off the image's."""
         for answer in list(self._answers):
             for attempt in self._attempts:
                 if abs(attempt[0] - answer[0].stamp) < _SAME_FRAME:
-                    self._learn(attempt[1], *answer)
+                    self._learn(*attempt[1:], *answer)
                     self._attempts = deque((one for one in self._attempts if one is not attempt), _RECENT)
                     self._answers.remove(answer)
                     break
 
-    def _learn(self, estimate: Estimate, teacher: Depth, teacher_stddev: DepthStddev) -> None:
-        truth, doubt = (
-            cv2.resize(image.metres, OUTPUT_SIZE, interpolation=cv2.INTER_NEAREST_EXACT).ravel()
-            for image in (teacher, teacher_stddev)
+    def _learn(self, estimate: Estimate, given: Array, teacher: Depth, teacher_stddev: DepthStddev) -> None:
+        given, truth, doubt = (
+            cv2.resize(image, OUTPUT_SIZE, interpolation=cv2.INTER_NEAREST_EXACT).ravel()
+            for image in (given, teacher.metres, teacher_stddev.metres)
         )
         # Every other pixel is plenty. A teacher that is itself in doubt cannot judge.
         truth[~(doubt < _MAX_TEACHER_DOUBT * truth)] = np.nan
         known = 2 * np.flatnonzero(truth[::2] > 0)
         if len(known) < _MIN_LESSON_PIXELS:
             return
-        if self._parameters.learn:
-            self._monocular.remember(estimate, truth.reshape(estimate.log_depth.shape))
+        relative, log_truth = doubt[known] / truth[known], np.log(truth[known])
+        if estimate.at_its_best:
+            self._scorecard.score(np.log(given[known]) - log_truth)
+        if not self._parameters.learn:
+            return
 
         def sampled(planes: Array) -> Array:
             return planes.reshape(*planes.shape[:-2], -1).take(known, axis=-1)
 
-        relative, log_truth, learn = doubt[known] / truth[known], np.log(truth[known]), self._parameters.learn
-        self._scorecard.score(sampled(estimate.log_depth), sampled(estimate.cues), log_truth, calibrate=learn)
-        if not learn:
-            return
+        self._monocular.remember(estimate, truth.reshape(estimate.log_depth.shape))
+        self._scorecard.calibrate(sampled(estimate.log_depth), sampled(estimate.cues), log_truth)
         self._scorecard.score_appearance(
             sampled(estimate.appearance) - log_truth, sampled(estimate.appearance_variance)
         )

@@ -9,10 +9,12 @@ import numpy as np
 from dronenav.depth.blending import Geometry, blended
 from dronenav.depth.carrying import Carrier
 from dronenav.depth.ensemble import OUTPUT_SIZE, Ensemble, Prediction
-from dronenav.depth.parallax import Parallax
+from dronenav.depth.looming import Looming
+from dronenav.depth.parallax import Measurement, Parallax
 from dronenav.depth.pinning import pinned
 from dronenav.depth.pssl import Corrections, Scorecard
 from dronenav.depth.recollection import Recollection
+from dronenav.depth.rectification import OVERSAMPLING
 from dronenav.depth.ufm import Ufm
 from dronenav.geometry.arrays import Array
 from dronenav.geometry.camera import Camera
@@ -34,6 +36,10 @@ class Estimate(NamedTuple):
     predictions: dict[int, Prediction]
     time: float
     pose: Pose | None
+    sharp: Measurement | None
+    """From looming, at the size of the depth images."""
+    at_its_best: bool
+    """False where it was told to do without looming."""
 
 
 class Monocular:
@@ -41,15 +47,20 @@ class Monocular:
         self._ensemble, self._corrections, self._grid = ensemble, corrections, camera.resized(*OUTPUT_SIZE)
         shape = OUTPUT_SIZE[::-1]
         self._carrier, self._parallax = Carrier(self._grid), Parallax(camera, self._grid)
+        self._size = camera.width, camera.height
+        self._looming = Looming(camera.resized(*(OVERSAMPLING * side for side in self._size)), camera)
         self._ufm, self._geometry = Ufm(shape, _MEMORY), Geometry(shape)
         self._depth, self._member = np.ones(shape, np.float32), 0
         self._recollection, self._time = Recollection(self._grid), 0.0
         self._scorecard, self._cues = scorecard, np.zeros((len(CUE_FACTORS), *shape), np.float32)
         self._pose: Pose | None = None
 
-    def estimate(self, image: Array, seconds: float, pose: Pose | None, landmarks: Array, measure: bool) -> Estimate:
+    def estimate(
+        self, rectified: Array, seconds: float, pose: Pose | None, landmarks: Array, measure: bool
+    ) -> Estimate:
         """`seconds` have passed since the last image. `landmarks` are in the frame of `pose`."""
         self._time += seconds
+        image = cv2.resize(rectified, self._size, interpolation=cv2.INTER_AREA)
         travelled = math.dist(pose.position, self._pose.position) if pose and self._pose else 0.0
         sources, growth, pose_variance = self._carry(pose)
         predictions = self._predict(image, seconds)
@@ -69,8 +80,15 @@ class Monocular:
         guide = cv2.resize(image, OUTPUT_SIZE)
         recalled = self._recollection.recall(self._time, pose) if pose else np.full_like(appearance, np.nan)
         self._geometry.carry(sources, growth, seconds, pose_variance)
+        partner, sharp = pose and self._looming.partner(self._time, pose), None
+        if pose:
+            self._looming.add(self._time, rectified, pose)
+        if pose and partner and measure and (sharp := self._looming.measure(rectified, pose, partner)):
+            self._geometry.update(
+                Measurement(*(cv2.resize(part, OUTPUT_SIZE, interpolation=cv2.INTER_NEAREST_EXACT) for part in sharp))
+            )
         blend = blended(self._geometry, appearance, variance, guide, recalled)
-        if pose and measure:
+        if pose and measure and not sharp:
             nearness = np.exp(-blend.log_depth.clip(*_LOG_DEPTH_RANGE))
             if measurement := self._parallax.measure(image, pose, nearness, np.exp(-appearance)):
                 self._geometry.update(measurement)
@@ -81,7 +99,9 @@ class Monocular:
         if travelled < _STANDING_SPEED * seconds * self._depth.mean():
             cues = self._no_surer(cues, sources if pose else None)
         self._cues = cues
-        return Estimate(log_depth, cues, appearance, variance, predictions, self._time, pose)
+        return Estimate(
+            log_depth, cues, appearance, variance, predictions, self._time, pose, sharp, measure or not partner
+        )
 
     def remember(self, estimate: Estimate, teacher: Array) -> None:
         if estimate.pose and self._pose:
@@ -99,6 +119,7 @@ class Monocular:
         previous, self._pose = self._pose, pose
         if not (pose and previous):
             self._parallax.forget()
+            self._looming.forget()
             self._recollection.clear()
             return np.full(self._depth.shape, -1, np.int32), np.ones_like(self._depth), 0.0
         motion = pose.inverse() @ previous

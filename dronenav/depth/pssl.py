@@ -63,18 +63,20 @@ class Scorecard:
         wanted = self.appearance_scale * float(np.mean(errors**2) / np.mean(variance))
         self.appearance_scale += (wanted - self.appearance_scale) / min(self.frames + 1, _CALIBRATION_MEMORY)
 
-    def score(self, log_depth: Array, cues: Array, truth: Array, calibrate: bool) -> None:
+    def score(self, errors: Array) -> None:
+        """Of the log depth that was published."""
         self.frames += 1
-        errors, (given, stddev) = log_depth - truth, self.published(log_depth, cues)
-        relative, previous = np.abs(np.expm1(given - truth)).mean(), np.nan_to_num(self.relative_error)
+        relative, previous = np.abs(np.expm1(errors)).mean(), np.nan_to_num(self.relative_error)
         self.relative_error = float(previous + (relative - previous) / min(self.frames, _SCORE_MEMORY))
-        if calibrate:
-            rate = 3 / min(self.frames + 5, _CALIBRATION_MEMORY)
-            parts = self.factors[:, None] * cues
-            variance = parts.sum(axis=0)
-            # Student's likelihood, so that a few gross errors do not decide the factors.
-            surprise = 5 * errors**2 / (3 * variance + errors**2) - 1
-            shares = parts / variance
-            self.factors *= np.exp(rate * (shares @ surprise / (shares.sum(axis=1) + 0.02 * len(errors))))
-            covered = np.mean(np.abs(np.expm1(truth - given)) < 2 * stddev)
-            self.scale *= float(np.exp(2 * rate * (_COVERED - covered)))
+
+    def calibrate(self, log_depth: Array, cues: Array, truth: Array) -> None:
+        errors, (given, stddev) = log_depth - truth, self.published(log_depth, cues)
+        rate = 3 / min(self.frames + 5, _CALIBRATION_MEMORY)
+        parts = self.factors[:, None] * cues
+        variance = parts.sum(axis=0)
+        # Student's likelihood, so that a few gross errors do not decide the factors.
+        surprise = 5 * errors**2 / (3 * variance + errors**2) - 1
+        shares = parts / variance
+        self.factors *= np.exp(rate * (shares @ surprise / (shares.sum(axis=1) + 0.02 * len(errors))))
+        covered = np.mean(np.abs(np.expm1(truth - given)) < 2 * stddev)
+        self.scale *= float(np.exp(2 * rate * (_COVERED - covered)))

@@ -19,6 +19,7 @@ from dronenav.geometry.rotations import rotation_from_vector, skew
 _MOUNT, _TIME_OFFSET, _CORE = slice(15, 18), 18, 19
 _START_STDDEV = np.array([0.15, 0.15, 0.0] + [0.0] * 3 + [1.0] * 3 + [0.02] * 3 + [0.15] * 3 + [0.005] * 3 + [0.008])
 _OUTLIER_SCORE = 3.5
+_SLOW = 1.0  # m/s, below which the speed says little of the scale.
 
 
 class VioFilter:
@@ -87,16 +88,19 @@ class VioFilter:
         variance = self.covariance.diagonal()[self._first_landmark + 2 :: 3]
         return self._landmarks[:, 2] / scale, np.sqrt(variance) / np.abs(scale)
 
-    def update(self, rays: Array, seen: Array, stddev: float, drift: float) -> Array:
+    def update(self, rays: Array, seen: Array, stddev: float, drift: float, one_camera: bool = False) -> Array:
         """Correct the state with the rays of the landmarks that were `seen`, and say which of them fit.
 
         A tracked patch slides a little from frame to frame, so each ray first wanders by `drift`.
         """
         wandering = self._first_landmark + np.flatnonzero(np.tile([True, True, False], len(seen)))
         self.covariance[wandering, wandering] += drift**2
-        fit, residual, jacobian = self._linearise(rays[:, :2], seen, stddev)
+        fit, residual, jacobian, shift = self._linearise(rays[:, :2], seen, stddev)
         if not fit.any():
             return fit
+        linearised = self._scaling(shift)
+        if one_camera:
+            self._carry_scale_error(linearised - self._scaling())
         cross = jacobian @ self.covariance
         innovation = cross @ jacobian.T + stddev**2 * np.eye(len(residual))
 
@@ -109,6 +113,8 @@ class VioFilter:
             gain = np.ascontiguousarray(whitened[:, :-1])
             self.covariance -= gain.T @ gain
             self._correct(whitened[:, -1] @ gain)
+        if one_camera:
+            self._carry_scale_error(self._scaling() - linearised)
         return fit
 
     def stand_still(self, stddev: float) -> None:
@@ -125,8 +131,8 @@ class VioFilter:
     def _select(self, indices: Array) -> None:
         self.covariance = self.covariance.take(indices, axis=0).take(indices, axis=1)
 
-    def _linearise(self, rays: Array, seen: Array, stddev: float) -> tuple[Array, Array, Array]:
-        """Which landmarks can be measured, their residuals, and the Jacobian of those.
+    def _linearise(self, rays: Array, seen: Array, stddev: float) -> tuple[Array, ...]:
+        """Which landmarks can be measured, their residuals, the Jacobian of those, and how far each depth is shifted.
 
         A guessed depth would teach the filter a wrong scale, so each landmark is linearised at the
         depth that its new ray speaks for.
@@ -141,7 +147,22 @@ class VioFilter:
         points, jacobian = self._project(self._landmarks + shift[:, None] * [0, 0, 1])
         residual = rays - points[:, :2] / points[:, 2:] + shift[:, None] * jacobian[index, :, columns]
         usable = seen & (points[:, 2] > 0)
-        return usable, residual[usable].ravel(), jacobian[usable].reshape(-1, len(self.covariance))
+        return usable, residual[usable].ravel(), jacobian[usable].reshape(-1, len(self.covariance)), shift
+
+    def _scaling(self, shift: Array | float = 0.0) -> Array:
+        """The error state if the whole world were larger, with the inverse depths taken `shift` further."""
+        direction, first = np.zeros(len(self.covariance)), self._first_landmark
+        direction[POSITION], direction[VELOCITY] = self.motion.pose.position, self.motion.velocity
+        direction[_CORE:first].reshape(-1, 6)[:, POSITION] = [anchor.position for anchor in self._anchors]
+        direction[first + 2 :: 3] = -self._landmarks[:, 2] - shift
+        return direction
+
+    def _carry_scale_error(self, stretch: Array) -> None:
+        """The covariance must follow a change of `_scaling`, or one camera seems to see the scale, and it runs away."""
+        scale_error = self.motion.velocity / (self.motion.velocity @ self.motion.velocity + _SLOW**2)
+        cross = scale_error @ self.covariance[VELOCITY]
+        cross += cross[VELOCITY] @ scale_error / 2 * stretch
+        self.covariance += np.array([stretch, cross]).T @ np.array([cross, stretch])
 
     def _project(self, landmarks: Array) -> tuple[Array, Array]:
         rotations = np.array([anchor.rotation for anchor in self._anchors])

@@ -72,8 +72,8 @@ class Odometer:
         if self._view and self.features:
             guesses = np.maximum(nearness[:, None] + np.minimum(spread, _MAX_GUESS_STEP)[:, None] * _DEPTH_GUESSES, 0)
             pixels, seen = follow(self._view, view, self._pixels, guesses)
-            noise, drift = self._tracking.pixel_noise, self._tracking.pixel_drift
-            fit = estimator.update(view.camera.rays(pixels), seen, noise / view.camera.fx, drift / view.camera.fx)
+            noise, drift = self._tracking.pixel_noise / view.camera.fx, self._tracking.pixel_drift / view.camera.fx
+            fit = estimator.update(view.camera.rays(pixels), seen, noise, drift, one_camera=len(frame.images) == 1)
             self._pixels, self._resting_at = pixels[fit], self._resting_at[fit]
             self._misfit += ((seen.sum() - fit.sum()) / max(seen.sum(), _MIN_LANDMARKS) - self._misfit) / _MISFIT_MEMORY
         estimator.keep_landmarks(fit)
