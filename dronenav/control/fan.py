@@ -24,6 +24,8 @@ MIN_SPEED = 1.5
 _LAG = 0.33
 _TUBES = np.array([0.0, 0.2, 0.45, 0.8], f32)  # Beyond the vehicle's radius.
 _PROBES = np.array([2.0, 4.0, 8.0, 14.0])
+# A pixel that is in more doubt than this, both as a share and in inverse metres, says nothing.
+_MAX_DOUBT, _MAX_NEARNESS_DOUBT = 0.25, 0.08
 _KNOWN_WINDOW, _MIN_KNOWN = (9, 9), 0.2
 
 
@@ -43,12 +45,13 @@ class Fan:
         self._rays = camera.pixel_rays()[1::3, ::2].astype(f32)
 
     def glimpse(self, depth: Array, stddev: Array, pose: Pose) -> Glimpse:
-        nearness = cv2.patchNaNs((depth + stddev) / (depth * depth), 0)
+        known = stddev < np.maximum(_MAX_DOUBT * depth, _MAX_NEARNESS_DOUBT * depth * depth)
+        nearness = np.where(known, (depth + stddev) / (depth * depth), f32(0))
         # The median drops lone false matches, and the maximum keeps a thin pole between the sampled pixels.
         nearness = cv2.dilate(cv2.medianBlur(nearness, 3), np.ones((3, 2), np.uint8))[1::3, ::2]
         near = nearness > 1 / SIGHT
         points = pose.apply(self._rays[near] / nearness[near, None])
-        return Glimpse(pose, points, cv2.blur(np.isfinite(depth).astype(f32), _KNOWN_WINDOW))
+        return Glimpse(pose, points, cv2.blur(known.astype(f32), _KNOWN_WINDOW))
 
     def shows(self, pose: Pose, direction: Array) -> bool:
         """Whether a direction of the map is well within the view from `pose`."""

@@ -87,6 +87,7 @@ class _KalibrImu(Schema):
     gyroscope_random_walk: PositiveFloat = ImuNoise.gyroscope_random_walk
     accelerometer_noise_density: PositiveFloat = ImuNoise.accelerometer_noise_density
     accelerometer_random_walk: PositiveFloat = ImuNoise.accelerometer_random_walk
+    accelerometer_range: PositiveFloat = Rig.accelerometer_range
     T_base_imu: _Transform | None = None
     rostopic: str = ""
     update_rate: Any = None
@@ -120,6 +121,7 @@ def rig_from_kalibr(content: dict[str, Any], source: object) -> Rig:
         nanoseconds(kalibr.cam0.timeshift_cam_imu),
         _pose(imu.T_base_imu) if imu.T_base_imu else None,
         kalibr.airframe,
+        imu.accelerometer_range,
     )
 
 

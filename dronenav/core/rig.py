@@ -9,7 +9,7 @@ import numpy as np
 from dronenav.core.airframe import Airframe
 from dronenav.geometry.arrays import Array
 from dronenav.geometry.camera import Camera
-from dronenav.geometry.pose import Pose
+from dronenav.geometry.pose import GRAVITY, Pose
 
 _OPTICAL_FROM_FORWARD = np.array([[0.0, -1.0, 0.0], [0.0, 0.0, -1.0], [1.0, 0.0, 0.0]])
 
@@ -51,6 +51,8 @@ class Rig:
     mount: Pose | None = None
     """base_link from the IMU, where it was measured."""
     airframe: Airframe | None = None
+    accelerometer_range: float = 16 * GRAVITY
+    """Where the simulated one clips."""
 
     @cached_property
     def base_from_imu(self) -> Pose:

@@ -29,7 +29,7 @@ _BASELINE, _MIN_BASELINE, _KEYFRAME_SPACING = 0.7, 0.4, 0.08
 _MAX_AGE = 0.6
 _MIN_AGREEMENT = 0.3
 _PIXEL_NOISE, _SCALE_NOISE = 0.15, 0.06
-_BLIND_SPOT, _ASSUMPTION_NOISE = math.radians(3.5), 0.15
+_BLIND_SPOT, _ASSUMPTION_NOISE = math.radians(5), 0.15
 _AHEAD = np.array([0.0, 0.0, 1.0])
 
 
@@ -49,7 +49,7 @@ class Looming:
         self._keyframes: deque[_Keyframe] = deque(maxlen=round(2 * _BASELINE / _KEYFRAME_SPACING))
         rows, columns = (np.indices((_ROWS // _COARSENESS, _COLUMNS // _COARSENESS)) + 0.5) * _COARSENESS * _STEP
         chart = [np.cos(rows), np.sin(rows), -np.sinh(_FIRST_COLUMN + columns)]
-        self._across_the_blind_spot = np.ones((2 * round(2 * _BLIND_SPOT * grid.fy) + 3, 1), np.uint8)
+        self._reach = round(2 * _BLIND_SPOT * grid.fy) + 1
         self._chart = np.dstack(chart).astype(np.float32)
 
     def forget(self) -> None:
@@ -75,7 +75,9 @@ class Looming:
         found = Correspondence(self._matcher, now, then, unseen_now)
         if found.agreement < _MIN_AGREEMENT:
             return None
-        return self._in_the_image(*found.pooled(), camera_from_chart, math.dist(pose.position, key.pose.position))
+        return self._in_the_image(
+            *found.pooled(), camera_from_chart, math.dist(pose.position, key.pose.position), pose.rotation[2]
+        )
 
     def _charted(self, image: Array, camera_from_chart: Array) -> tuple[Array, Array]:
         """The image in the projection, and where that lies outside it."""
@@ -84,7 +86,9 @@ class Looming:
         unseen = (columns < 0) | (rows < 0) | (columns > self._camera.width - 1) | (rows > self._camera.height - 1)
         return cv2.remap(image, columns, rows, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE), unseen
 
-    def _in_the_image(self, disparity: Array, stddev: Array, camera_from_chart: Array, baseline: float) -> Measurement:
+    def _in_the_image(
+        self, disparity: Array, stddev: Array, camera_from_chart: Array, baseline: float, up: Array
+    ) -> Measurement:
         x, y, along = cv2.split(cv2.transform(self._bearings, camera_from_chart.T))
         aside, around = cv2.cartToPolar(x, y)
         aside += 1e-6
@@ -101,7 +105,9 @@ class Looming:
         )
 
         # Dead ahead nothing slides. What stands there reaches above or below, so the nearest of that is assumed.
-        blind, upright = (aside <= _BLIND_SPOT) & (along > 0), self._across_the_blind_spot
-        assumed = cv2.dilate(cv2.medianBlur(nearness, 3), upright)[blind]
+        blind, line = (aside <= _BLIND_SPOT) & (along > 0), np.zeros((2 * self._reach + 1,) * 2, np.uint8)
+        ends = self._reach * (1 + np.outer([-1, 1], up[:2]) / (math.hypot(*up[:2]) + 1e-9))
+        cv2.line(line, *ends.round().astype(int).tolist(), (1,))
+        assumed = cv2.dilate(cv2.medianBlur(nearness, 3), line)[blind]
         nearness[blind], weight[blind] = assumed, (assumed > 0) / (_ASSUMPTION_NOISE * assumed + 0.01) ** 2
         return Measurement(nearness, weight)

@@ -35,6 +35,7 @@ from dronenav.geometry.camera import Camera
 from dronenav.geometry.pose import Pose
 
 _POSE_TIMEOUT, _SAME_FRAME = nanoseconds(0.2), nanoseconds(0.017)
+_MAX_WAIT = nanoseconds(0.045)  # When a camera falls silent, two frames come at once, and their poses after both.
 _MIN_LESSON_PIXELS, _MAX_TEACHER_DOUBT = 100, 0.3
 _FRAMES_TO_JUDGE = 5
 _RECENT = 4
@@ -71,7 +72,7 @@ class MonoDepth(CameraStage):
         self._teacher_parts = StampJoin(Depth, DepthStddev)
         self._attempts: deque[tuple[int, Estimate, Array]] = deque(maxlen=_RECENT)
         self._answers: deque[tuple[Depth, DepthStddev]] = deque(maxlen=_RECENT)
-        self._waiting: Frame | None = None
+        self._waiting: deque[Frame] = deque()
         self._last_stamp = self._taught_at = self._next_practice = 0
         self._had_pose = False
 
@@ -92,18 +93,15 @@ class MonoDepth(CameraStage):
             self._corrections.solve(member)
 
     def on_frame(self, frame: Frame) -> Iterator[Message]:
-        """A frame waits for its pose while any are coming, but no longer than until the next frame."""
-        yield from self._release()
-        self._waiting = frame
+        """A frame waits for its pose while any are coming, but not for long."""
+        self._waiting.append(frame)
         expected = self._had_pose or self._poses.reaches(frame.stamp - _POSE_TIMEOUT)
-        if self._poses.reaches(frame.stamp) or not expected:
-            yield from self._release()
+        yield from self._release(overdue=frame.stamp - _MAX_WAIT * expected)
 
     def on_odometry(self, odometry: Odometry) -> Iterator[Message]:
         if odometry.plausible:
             self._poses.add(odometry.stamp, odometry.pose)
-        if self._waiting and self._poses.reaches(self._waiting.stamp):
-            yield from self._release()
+        yield from self._release()
 
     def on_landmarks(self, landmarks: Landmarks) -> None:
         self._landmarks = landmarks
@@ -114,10 +112,11 @@ class MonoDepth(CameraStage):
             self._answers.append((answer[0], answer[1]))
             self._learn_from_answers()
 
-    def _release(self) -> Iterator[Message]:
-        frame, self._waiting = self._waiting, None
-        if frame is None:
-            return
+    def _release(self, overdue: int = -1) -> Iterator[Message]:
+        while self._waiting and (self._waiting[0].stamp <= overdue or self._poses.reaches(self._waiting[0].stamp)):
+            yield from self._answer(self._waiting.popleft())
+
+    def _answer(self, frame: Frame) -> Iterator[Message]:
         if frame.images:
             depth, stddev, status = self._estimate(frame)
         else:

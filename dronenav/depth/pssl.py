@@ -64,9 +64,9 @@ class Scorecard:
         self.appearance_scale += (wanted - self.appearance_scale) / min(self.frames + 1, _CALIBRATION_MEMORY)
 
     def score(self, errors: Array) -> None:
-        """Of the log depth that was published."""
+        """Of the log depth that was published. A pixel counts as 100% off at most, or thin edges would decide it."""
         self.frames += 1
-        relative, previous = np.abs(np.expm1(errors)).mean(), np.nan_to_num(self.relative_error)
+        relative, previous = np.abs(np.expm1(errors)).clip(max=1).mean(), np.nan_to_num(self.relative_error)
         self.relative_error = float(previous + (relative - previous) / min(self.frames, _SCORE_MEMORY))
 
     def calibrate(self, log_depth: Array, cues: Array, truth: Array) -> None:

@@ -19,7 +19,7 @@ from dronenav.geometry.rotations import rotation_from_vector, skew
 _MOUNT, _TIME_OFFSET, _CORE = slice(15, 18), 18, 19
 _START_STDDEV = np.array([0.15, 0.15, 0.0] + [0.0] * 3 + [1.0] * 3 + [0.02] * 3 + [0.15] * 3 + [0.005] * 3 + [0.008])
 _OUTLIER_SCORE = 3.5
-_SLOW = 1.0  # m/s, below which the speed says little of the scale.
+_SLOW = 0.3  # m/s, below which the speed says little of the scale.
 
 
 class VioFilter:
@@ -34,7 +34,7 @@ class VioFilter:
         self._mount_error = np.eye(3)
         self._anchors: list[Pose] = []
         self._landmarks = np.empty((0, 3))
-        self._anchor_of = np.empty(0, int)
+        self._anchor_of, self._first_rays = np.empty(0, int), np.empty((0, 2))
         self._noise = noise.densities
 
     @property
@@ -72,6 +72,7 @@ class VioFilter:
         grown[:size, :size] = self.covariance
         self.covariance = grown
         self._landmarks = np.vstack([self._landmarks, np.column_stack([rays[:, :2], nearness])])
+        self._first_rays = np.vstack([self._first_rays, rays[:, :2]])
         self._anchor_of = np.r_[self._anchor_of, np.full(len(rays), len(self._anchors) - 1)]
 
     def keep_landmarks(self, keep: Array) -> None:
@@ -81,6 +82,12 @@ class VioFilter:
         self._select(np.flatnonzero(np.r_[np.ones(_CORE, bool), used.repeat(6), keep.repeat(3)]))
         self._anchors = [anchor for anchor, is_used in zip(self._anchors, used, strict=True) if is_used]
         self._landmarks, self._anchor_of = self._landmarks[keep], (used.cumsum() - 1)[self._anchor_of[keep]]
+        self._first_rays = self._first_rays[keep]
+
+    @property
+    def slides(self) -> Array:
+        """How far each landmark's ray has had to move since it was first seen."""
+        return np.linalg.norm(self._landmarks[:, :2] - self._first_rays, axis=1)
 
     def landmarks_in_camera(self) -> tuple[Array, Array]:
         """Each landmark's inverse depth in the newest anchor, and the deviation of that."""

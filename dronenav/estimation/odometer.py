@@ -25,6 +25,7 @@ _DEPTH_GUESSES = np.array([0.0, -1.0, 1.0, 2.0])  # In deviations.
 _MAX_GUESS_STEP, _UNKNOWN_NEARNESS = 0.2, 0.3
 # A healthy filter rejects about one tracked feature in twenty, and one that has diverged, most.
 _MAX_MISFIT, _MISFIT_MEMORY = 0.2, 10
+_MAX_SLIDE = 0.6  # Pixels.
 _REST_PIXELS, _REST_TIME, _REST_SPEED = 0.7, nanoseconds(0.4), 0.03
 
 
@@ -33,7 +34,7 @@ class Tracking(Schema):
     landmarks: int = setting(60, "How many features are tracked at most.", ge=15, le=200)
     pixel_noise: float = setting(0.4, "Pixels of noise in a feature's place.", gt=0)
     disparity_noise: float = setting(0.15, "Pixels of noise in a feature's disparity.", gt=0)
-    pixel_drift: float = setting(0.15, "Pixels that a tracked feature slides in a frame.", ge=0)
+    pixel_drift: float = setting(0.1, "Pixels that a tracked feature slides in a frame.", ge=0)
 
 
 class Odometer:
@@ -74,8 +75,10 @@ class Odometer:
             pixels, seen = follow(self._view, view, self._pixels, guesses)
             noise, drift = self._tracking.pixel_noise / view.camera.fx, self._tracking.pixel_drift / view.camera.fx
             fit = estimator.update(view.camera.rays(pixels), seen, noise, drift, one_camera=len(frame.images) == 1)
-            self._pixels, self._resting_at = pixels[fit], self._resting_at[fit]
             self._misfit += ((seen.sum() - fit.sum()) / max(seen.sum(), _MIN_LANDMARKS) - self._misfit) / _MISFIT_MEMORY
+            # Where an edge crosses what is behind it, there is a corner that belongs to no point.
+            fit &= estimator.slides * view.camera.fx < _MAX_SLIDE
+            self._pixels, self._resting_at = pixels[fit], self._resting_at[fit]
         estimator.keep_landmarks(fit)
         if self.features >= _MIN_LANDMARKS:
             self.tracked_at = frame.stamp

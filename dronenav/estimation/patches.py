@@ -32,6 +32,10 @@ def find_features(pyramid: Pyramid, taken: Array, cells: int) -> Array:
     """The best corner in each of about `cells` cells that holds none of `taken`, strongest first."""
     border = RADIUS
     strength = cv2.cornerMinEigenVal(pyramid[1], 5)[border:-border, border:-border]
+    # A corner on the border of two cells would else be tracked twice, and its error count twice.
+    strength *= strength >= cv2.dilate(strength, np.ones((2 * RADIUS - 1,) * 2, np.uint8))
+    for x, y in np.maximum(taken / 2 - border - RADIUS, 0).astype(int).tolist():
+        strength[y : y + _WIDTH, x : x + _WIDTH] = 0
     columns = round(math.sqrt(cells * strength.shape[1] / strength.shape[0]))
     rows = round(cells / columns)
     height, width = strength.shape[0] // rows, strength.shape[1] // columns

@@ -23,13 +23,12 @@ IMAGE_DELAY = nanoseconds(0.04)
 _IMU_NOISE = np.repeat([0.03, 1.0], 3)
 _NOISE_AT_REST = 0.1
 _MAX_IMU_BIAS = np.repeat([0.02, 0.2], 3)
-_MAX_ACCELERATION = 16 * GRAVITY
 _MAX_MOUNT_ERROR = math.radians(0.5)
 
 
 class Imu:
-    def __init__(self, base_from_imu: Pose, stated: ImuNoise, rng: np.random.Generator) -> None:
-        self._base_from_imu, self._rng = base_from_imu, rng
+    def __init__(self, base_from_imu: Pose, stated: ImuNoise, rng: np.random.Generator, reach: float = Rig.accelerometer_range) -> None:
+        self._base_from_imu, self._rng, self._reach = base_from_imu, rng, reach
         densities = stated.gyroscope_noise_density, stated.accelerometer_noise_density
         self._stated_variances = (densities[0] ** 2 * IMU_HZ, densities[1] ** 2 * IMU_HZ)
         self._bias = rng.uniform(-_MAX_IMU_BIAS, _MAX_IMU_BIAS)
@@ -41,7 +40,7 @@ class Imu:
         noise = _IMU_NOISE * (1.0 if quadrotor["rotor_speeds"].max() > 0.01 else _NOISE_AT_REST)
         reading = np.concatenate([rates @ mount.rotation, force @ mount.rotation])
         reading += self._bias + noise * self._rng.standard_normal(6)
-        clipped = reading[3:].clip(-_MAX_ACCELERATION, _MAX_ACCELERATION)
+        clipped = reading[3:].clip(-self._reach, self._reach)
         return ImuSample(stamp, reading[:3], clipped, self._stated_variances)
 
 

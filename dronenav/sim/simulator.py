@@ -49,7 +49,7 @@ class Simulator:
         obstacles, speed = obstacles_of(course, forest_rng), setup.parameters.get("controller", {}).get("speed", 0.0)
         self.referee = Referee(course, vehicle.radius, start.position, obstacles, speed)
         self.autopilot = simulated_autopilot(autopilot, address, setup.vehicle, autopilot_rng)
-        self._rig, self._imu = rig, Imu(rig.base_from_imu, rig.imu_noise, imu_rng)
+        self._rig, self._imu = rig, Imu(rig.base_from_imu, rig.imu_noise, imu_rng, rig.accelerometer_range)
         flex = math.radians(vehicle.quirks.mount_flex_deg if vehicle.quirks else 0.0)
         self._cameras = Cameras(
             rig, course_world(course, start, vehicle.radius, obstacles, world_rng), flex, camera_rng
