@@ -10,3 +10,4 @@ __path__ = pkgutil.extend_path(__path__, __name__)
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
+os.environ.setdefault("OPENCV_IO_MAX_IMAGE_PIXELS", str(2**27))

@@ -6,14 +6,14 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from dronenav.core.calibration import load_rig
+from dronenav.core.calibration import kalibr_of, load_rig
 from dronenav.core.course import Course, load_course
 from dronenav.core.errors import InputError
 from dronenav.core.files import MODELS, digest_of, read_yaml
 from dronenav.core.rig import Rig
 from dronenav.core.schema import parse
 from dronenav.core.vehicle import Vehicle, load_vehicle
-from dronenav.graph import STAGES
+from dronenav.graph import STAGES, VIEWS
 
 
 @dataclass(frozen=True)
@@ -61,8 +61,22 @@ def build_stage(name: str, setup: Setup) -> Any:
         for kind, parameter in row.networks.items():
             given = getattr(parameters, parameter)
             found = [Network(path, kind) for path in ([Path(given)] if given else sorted(MODELS.glob(f"{kind}*.onnx")))]
-            arguments[kind] = found[0] if len(found) == 1 else cls.choose(found, parameters, told.vehicle, told.course)
+            arguments[kind] = (
+                found[0] if len(found) == 1 else cls.choose(found, parameters, told.vehicle, told.rig, told.course)
+            )
     return cls(parameters, **arguments)
+
+
+def successor_of(stage: Any, name: str, setup: Setup) -> Any:
+    """A fresh stage, which keeps what this one has learned."""
+    fresh = build_stage(name, setup)
+    if STAGES[name].learns:
+        fresh.recall(stage.lessons())
+    return fresh
+
+
+def build_view(topic: str, setup: Setup) -> Any:
+    return imported(VIEWS[topic].path)(**{key: getattr(setup, key) for key in VIEWS[topic].takes})
 
 
 def facts_of(setup: Setup) -> dict[str, Any]:
@@ -70,7 +84,10 @@ def facts_of(setup: Setup) -> dict[str, Any]:
     chosen = (setup.parameters.get(name, {}).get(key) for name, row in STAGES.items() for key in row.networks.values())
     models = [path for path in map(Path, filter(None, chosen)) if path.is_file()] + sorted(MODELS.glob("*.onnx"))
     about = {"course": asdict(setup.course), "vehicle": asdict(setup.vehicle), "parameters": setup.parameters}
-    return about | {"models": {path.name: digest_of(path) for path in reversed(models)}}
+    return about | {
+        "calibration": kalibr_of(setup.rig),
+        "models": {path.name: digest_of(path) for path in reversed(models)},
+    }
 
 
 def load_parameters(path: Path) -> dict[str, dict[str, Any]]:

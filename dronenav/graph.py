@@ -17,8 +17,10 @@ IMAGE_TOPICS = {Side.LEFT: LEFT_IMAGE, Side.RIGHT: RIGHT_IMAGE}
 INFO_TOPICS = {Side.LEFT: LEFT_INFO, Side.RIGHT: RIGHT_INFO}
 SENSOR_TOPICS = (LEFT_IMAGE, RIGHT_IMAGE, IMU)
 EXTERNAL_ODOMETRY, DEPTH_CAMERA = "external_odometry", "camera/depth/image_raw"
-INPUT_TOPICS = (*SENSOR_TOPICS, DEPTH_CAMERA, EXTERNAL_ODOMETRY)
-GROUND_TRUTH, DIAGNOSTICS = "sim/ground_truth", "/diagnostics"
+CAMERA_TOPICS = (LEFT_IMAGE, RIGHT_IMAGE, DEPTH_CAMERA)
+GYROSCOPE, ACCELEROMETER = "imu/gyro", "imu/accel"
+INPUT_TOPICS = (*SENSOR_TOPICS, GYROSCOPE, ACCELEROMETER, DEPTH_CAMERA, EXTERNAL_ODOMETRY)
+GROUND_TRUTH, DIAGNOSTICS, FRAMES = "sim/ground_truth", "/diagnostics", "frames"
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,8 @@ TOPICS = {
     LEFT_INFO: Topic(m.CameraInfo, "camera_left"),
     RIGHT_INFO: Topic(m.CameraInfo, "camera_right"),
     IMU: Topic(m.ImuSample, "imu"),
+    GYROSCOPE: Topic(m.ImuSample, "imu"),
+    ACCELEROMETER: Topic(m.ImuSample, "imu"),
     DEPTH_CAMERA: Topic(m.Depth, "camera_left"),
     EXTERNAL_ODOMETRY: Topic(m.Odometry, "odom", "imu"),
     "stereo/depth": Topic(m.Depth, "camera_depth"),
@@ -61,6 +65,10 @@ TOPICS = {
     "autopilot/status": Topic(m.AutopilotStatus),
     "autopilot/imu": Topic(m.ImuSample, "base_link"),
     DIAGNOSTICS: Topic(m.Diagnosis),
+    FRAMES: Topic(m.Diagnosis),  # For each camera, the stamps of the images that a stage has lately been given.
+    "markers": Topic(m.Markers, "map"),
+    "display/camera": Topic(m.Picture, "camera_left"),
+    "display/depth": Topic(m.Cloud, "camera_depth"),
     "/tf": Topic(m.Transforms),
     "/tf_static": Topic(m.Transforms),
     GROUND_TRUTH: Topic(m.Odometry, "map", "base_link"),
@@ -85,6 +93,8 @@ class Stage:
     learns: bool = False
     """Whether it is a `core.lessons.Learner`."""
     tick_hz: int = 0
+    woken_by: str = ""
+    """An input after which a drone's host ticks at once, so that no image waits for a timer."""
     services: tuple[str, ...] = ()
     """Methods that users call. Each takes the time and gives a Reply."""
 
@@ -96,6 +106,12 @@ _CAMERAS = {LEFT_IMAGE: "on_left", RIGHT_IMAGE: "on_right"}
 
 # Each stage comes after those that it needs.
 STAGES = {
+    "imu_input": Stage(
+        "dronenav.estimation.imu_input:ImuInput",
+        inputs={GYROSCOPE: "on_gyroscope", ACCELEROMETER: "on_accelerometer"},
+        outputs=(IMU,),
+        needs=(GYROSCOPE, ACCELEROMETER),
+    ),
     "vio": Stage(
         "dronenav.estimation.vio:Vio",
         inputs={**_CAMERAS, IMU: "on_imu"},
@@ -191,6 +207,7 @@ STAGES = {
         networks={"race": "model", "avoid": "avoidance_model"},
         needs=("odometry",),
         tick_hz=50,
+        woken_by="depth/stddev",
     ),
     "supervisor": Stage(
         "dronenav.safety.supervisor:Supervisor",
@@ -211,6 +228,7 @@ STAGES = {
         takes=("vehicle", "rig", "course"),
         needs=("odometry",),
         tick_hz=100,
+        woken_by="controller/command",
         services=("start", "hold", "land", "abort"),
     ),
     "link": Stage(
@@ -220,6 +238,34 @@ STAGES = {
         takes=("rig",),
         needs=("autopilot",),
         tick_hz=250,
+        woken_by="command",
+    ),
+}
+
+
+@dataclass(frozen=True)
+class View:
+    """Like a stage, but it gives a message only when `draw(now)` is called."""
+
+    path: str
+    inputs: dict[str, str]
+    takes: tuple[str, ...] = ()
+
+
+VIEWS = {
+    "markers": View(
+        "dronenav.display.markers:MarkerView",
+        {
+            "odometry": "on_odometry",
+            "gates/detections": "on_gates",
+            "depth/status": "on_depth",
+            "supervisor/status": "on_status",
+        },
+        takes=("vehicle", "rig", "course"),
+    ),
+    "display/camera": View("dronenav.display.pictures:CameraView", {**_CAMERAS, "gates/detections": "on_gates"}),
+    "display/depth": View(
+        "dronenav.display.pictures:DepthView", {"depth/image": "on_depth", "depth/stddev": "on_depth"}, takes=("rig",)
     ),
 }
 

@@ -4,7 +4,7 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from dronenav.assembly import Setup, build_stage
+from dronenav.assembly import Setup, build_stage, successor_of
 from dronenav.core.messages import SECOND, Message
 from dronenav.graph import STAGES
 
@@ -16,7 +16,8 @@ class Runner:
 
     def __init__(self, setup: Setup, names: Iterable[str], listener: Listener) -> None:
         self.stages = {name: self._build(name, setup) for name in names}
-        self._listener = listener
+        self.admits: Callable[[str, str, Message], bool] = lambda stage, topic, message: True
+        self._setup, self._listener = setup, listener
         self._next_tick: dict[str, int] = {}
         self._queue: deque[tuple[str, Message]] = deque()
         self._subscribers = defaultdict(list)
@@ -39,6 +40,10 @@ class Runner:
                 self._tick(name, now)
                 self._drain()
 
+    def start_over(self) -> None:
+        self.stages |= {name: successor_of(stage, name, self._setup) for name, stage in self.stages.items()}
+        self._next_tick.clear()
+
     def _build(self, name: str, setup: Setup) -> Any:
         return build_stage(name, setup)
 
@@ -46,7 +51,8 @@ class Runner:
         while self._queue:
             topic, message = self._queue.popleft()
             for name in self._subscribers[topic]:
-                self._receive(name, topic, message)
+                if self.admits(name, topic, message):
+                    self._receive(name, topic, message)
 
     def _tick(self, name: str, now: int) -> None:
         self._publish(name, self.stages[name].tick(now))

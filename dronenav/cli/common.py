@@ -8,9 +8,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from dronenav.assembly import Setup, facts_of
+from dronenav.assembly import Setup, build_view, facts_of
 from dronenav.core.lessons import load_lessons, save_lessons
 from dronenav.core.messages import Message
+from dronenav.graph import VIEWS
 from dronenav.recording.bag_writer import BagWriter
 from dronenav.recording.failures import SENSORS
 from dronenav.ros.frames import static_transforms
@@ -31,7 +32,7 @@ def add_json_option(parser: argparse.ArgumentParser) -> None:
 
 
 def add_stack_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--vehicle", default="racer", metavar="F", help="a vehicle file (default: the shipped racer)")
+    parser.add_argument("--vehicle", default="racer", metavar="F", help="a vehicle file or 'ordinary' (default: racer)")
     parser.add_argument("--parameters", default="", metavar="F", help="a YAML file of 'stage: {parameter: value}'")
     parser.add_argument(
         "--fail",
@@ -46,13 +47,13 @@ def add_stack_options(parser: argparse.ArgumentParser) -> None:
 
 @contextmanager
 def learning(path: Path | None, runner: Runner) -> Iterator[None]:
-    stage = runner.stages["mono_depth"]
     if path:
-        load_lessons(path, stage)
+        load_lessons(path, runner.stages["mono_depth"])
     try:
         yield
     finally:
         if path:
+            stage = runner.stages["mono_depth"]
             save_lessons(path, stage.learner, stage.lessons())
 
 
@@ -65,6 +66,7 @@ def recorder(path: Path | None, setup: Setup) -> Iterator[Listener]:
     """A listener that writes a bag, if there is a path. Ctrl-C takes effect between two messages."""
     bag: BagWriter | None = None
     signals: list[int] = []
+    markers = build_view("markers", setup)
 
     def listen(topic: str, message: Message) -> None:
         nonlocal bag
@@ -75,6 +77,10 @@ def recorder(path: Path | None, setup: Setup) -> Iterator[Listener]:
             bag.write("/tf_static", static_transforms(setup.rig, message.stamp))
         if bag:
             bag.write(topic, message)
+            if method := VIEWS["markers"].inputs.get(topic):
+                getattr(markers, method)(message)
+            if topic == "supervisor/status":
+                bag.write("markers", markers.draw(message.stamp))
 
     numbers = (signal.SIGINT, signal.SIGTERM) if path else ()
     handlers = {number: signal.signal(number, lambda number, _: signals.append(number)) for number in numbers}

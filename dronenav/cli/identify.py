@@ -43,10 +43,11 @@ def run(arguments: argparse.Namespace) -> int:
     lines += [
         f"  {key} {value:.4f} {'N' if 'force' in key else 'Nm'}" for key, value in result.items() if value is not None
     ]
-    lines.append(f"commands take {1000 * learned.command_delay:.0f} ms")
+    lines += [f"{name}: {value:.3g} ± {stddev:.2g}" for name, (value, stddev) in identification.figures.items()]
     error = learned.estimator_error
     lines += [f"the estimate errs by {error.position:.3f} m on each axis"] if error else []
     extras = {
+        "figures": {name: figure._asdict() for name, figure in identification.figures.items()},
         "held_out": bool(check),
         "command_delay": learned.command_delay,
         "estimator_error": error and asdict(error),

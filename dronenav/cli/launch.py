@@ -7,7 +7,8 @@ dronenav launch replay input:=my_bag calibration:=camchain-imucam.yaml
 import argparse
 
 from dronenav.core.errors import InputError
-from dronenav.ros.plans import LAUNCHES, plan
+from dronenav.ros.arguments import LAUNCHES
+from dronenav.ros.plans import plan
 from dronenav.ros.process import require_ros
 from dronenav.ros.starter import start
 

@@ -1,5 +1,6 @@
 """The `controller` stage: it proposes commands for the task that the supervisor names."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -40,7 +41,7 @@ class Controller:
         self, parameters: Parameters, vehicle: Vehicle, rig: Rig, course: Course, race: Network, avoid: Network
     ) -> None:
         self.networks, self._course = [race, avoid], course
-        self._racer = Racer(vehicle, course, race, parameters.speed) if course.gates else None
+        self._racer = Racer(vehicle, rig, course, race, parameters.speed) if course.gates else None
         self._navigator = Navigator(vehicle, rig, course, avoid, parameters.speed or 1.0, PERIOD)
         self._depth_parts = StampJoin(Depth, DepthStddev)
         self._odometry: Odometry | None = None
@@ -49,11 +50,17 @@ class Controller:
         self.on_clock = self._navigator.poses.on_clock
 
     @staticmethod
-    def choose(networks: list[Network], parameters: Parameters, vehicle: Vehicle, course: Course) -> Network:
-        """The shipped policy for just this race if there is one, and else the one for any."""
-        fitting = (one for one in networks if not why_unfit(one.facts, course, vehicle, parameters.speed))
-        general = next(one for one in networks if one.facts["course"] is None)
-        return next((one for one in fitting if one is not general), general)
+    def choose(networks: list[Network], parameters: Parameters, vehicle: Vehicle, rig: Rig, course: Course) -> Network:
+        """Of those that fit, the policy for just this race, or else the one that practised on the likest vehicle."""
+
+        def unlikeness(network: Network) -> tuple[bool, bool, float]:
+            unfit, for_any = (
+                bool(why_unfit(network.facts, course, vehicle, rig, parameters.speed)),
+                not network.facts["course"],
+            )
+            return unfit, unfit != for_any, abs(math.log(network.facts["thrust"] / vehicle.max_thrust))
+
+        return min(networks, key=unlikeness)
 
     def on_odometry(self, odometry: Odometry) -> None:
         if odometry.plausible:

@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 
 from dronenav.control.observation import IDLE_ACTION, INPUTS, MIN_SPEED_LIMIT, NO_SPEED_LIMIT, observe, race_of
-from dronenav.control.traits import misfit
+from dronenav.control.traits import misfit, traits_of, view_of
 from dronenav.core.course import Course, crossing_offset
 from dronenav.core.errors import InputError
 from dronenav.core.messages import SECOND, Odometry
 from dronenav.core.network import Network
+from dronenav.core.rig import Rig
 from dronenav.core.vehicle import Vehicle
 from dronenav.geometry.arrays import Array
 from dronenav.geometry.rotations import rotation_from_vector
@@ -27,10 +28,12 @@ def layout_of(course: Course) -> dict[str, Any]:
     return json.loads(json.dumps({key: asdict(course)[key] for key in keys if getattr(course, key)}))
 
 
-def why_unfit(facts: dict[str, Any], course: Course, vehicle: Vehicle, speed_limit: float) -> str:
+def why_unfit(facts: dict[str, Any], course: Course, vehicle: Vehicle, rig: Rig, speed_limit: float) -> str:
     """Why a policy with these facts must not fly this race, if it must not."""
-    if reason := misfit(vehicle, facts["vehicles"]):
+    if reason := misfit(traits_of(vehicle), facts["vehicles"]):
         return f"was trained for other vehicles: {reason}"
+    if reason := misfit(view_of(rig), facts["rigs"]):
+        return f"was trained for other cameras: {reason}"
     if facts["course"] is None:
         if course.gate_size.opening / 2 - vehicle.radius < MIN_CLEARANCE:
             return f"needs gates that leave {MIN_CLEARANCE} m on each side of the vehicle"
@@ -41,10 +44,10 @@ def why_unfit(facts: dict[str, Any], course: Course, vehicle: Vehicle, speed_lim
 
 
 class Racer:
-    def __init__(self, vehicle: Vehicle, course: Course, network: Network, speed_limit: float) -> None:
+    def __init__(self, vehicle: Vehicle, rig: Rig, course: Course, network: Network, speed_limit: float) -> None:
         if speed_limit and speed_limit < MIN_SPEED_LIMIT:
             raise InputError(f"speed: a race needs at least {MIN_SPEED_LIMIT:g} m/s")
-        if reason := why_unfit(network.facts, course, vehicle, speed_limit):
+        if reason := why_unfit(network.facts, course, vehicle, rig, speed_limit):
             raise InputError(f"{network.path.name} {reason}; 'dronenav train race' makes a policy that fits")
         self._course, self._network = course, network
         usual_limit = NO_SPEED_LIMIT if network.facts["course"] else _SPEED_ON_ANY_COURSE

@@ -1,7 +1,10 @@
-"""The few numbers about a vehicle that a policy depends on."""
+"""The few numbers about a vehicle and its cameras that a policy depends on."""
+
+import math
 
 import numpy as np
 
+from dronenav.core.rig import Rig, Side
 from dronenav.core.vehicle import Vehicle
 
 
@@ -38,9 +41,18 @@ def scaled_traits(vehicle: Vehicle) -> list[float]:
     return [2 * float(np.interp(value, ORDINARY[name], (0, 1))) - 1 for name, value in traits_of(vehicle).items()]
 
 
-def misfit(vehicle: Vehicle, ranges: dict[str, tuple[float, float]]) -> str:
-    """Why a vehicle is not among those of `ranges`, if it is not."""
-    for name, value in traits_of(vehicle).items():
+def view_of(rig: Rig) -> dict[str, float]:
+    """In degrees: how far up the left camera looks, and how wide."""
+    camera, axis = rig.cameras[Side.LEFT].camera, rig.base_from_camera(Side.LEFT).rotation[:, 2]
+    return {
+        "tilt": math.degrees(math.atan2(axis[2], axis[0])),
+        "field": math.degrees(2 * math.atan(camera.width / 2 / camera.fx)),
+    }
+
+
+def misfit(values: dict[str, float], ranges: dict[str, tuple[float, float]]) -> str:
+    """Which of the values is outside its range, if any is."""
+    for name, value in values.items():
         if not ranges[name][0] <= value <= ranges[name][1]:
             return f"its {name} is {value:.3g}, and not from {ranges[name][0]:.3g} to {ranges[name][1]:.3g}"
     return ""

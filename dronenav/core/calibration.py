@@ -1,4 +1,4 @@
-"""Reads a rig from a Kalibr file."""
+"""Rigs, as Kalibr files hold them."""
 
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -9,7 +9,7 @@ from pydantic import AfterValidator, Field, PositiveFloat
 
 from dronenav.core.airframe import Airframe
 from dronenav.core.files import find_config, read_yaml
-from dronenav.core.messages import nanoseconds
+from dronenav.core.messages import SECOND, nanoseconds
 from dronenav.core.rig import ImuNoise, Rig, RigCamera, Side
 from dronenav.core.schema import Schema, parse
 from dronenav.geometry.camera import Camera
@@ -123,6 +123,25 @@ def rig_from_kalibr(content: dict[str, Any], source: object) -> Rig:
         kalibr.airframe,
         imu.accelerometer_range,
     )
+
+
+def kalibr_of(rig: Rig) -> dict[str, Any]:
+    """The reverse of `rig_from_kalibr`."""
+    imu = asdict(rig.imu_noise) | {"accelerometer_range": rig.accelerometer_range}
+    content: dict[str, Any] = {
+        f"cam{index}": {
+            "camera_model": "pinhole",
+            "resolution": (one.camera.width, one.camera.height),
+            "intrinsics": (one.camera.fx, one.camera.fy, one.camera.cx, one.camera.cy),
+            "distortion_model": one.camera.model if one.camera.distortion else "none",
+            "distortion_coeffs": one.camera.distortion,
+            "T_imu_cam": one.imu_from_camera.matrix.tolist(),
+            "timeshift_cam_imu": rig.time_shift / SECOND,
+        }
+        for index, one in enumerate(rig.cameras.values())
+    }
+    content["imu0"] = imu | ({"T_base_imu": rig.mount.matrix.tolist()} if rig.mount else {})
+    return content | ({"airframe": asdict(rig.airframe)} if rig.airframe else {})
 
 
 def load_rig(name_or_path: str | Path) -> Rig:

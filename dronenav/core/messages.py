@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import Enum
+from typing import NamedTuple
 
 import numpy as np
 
@@ -188,6 +189,32 @@ class AutopilotStatus(Message):
     voltage: float
     battery_low: bool = False
     fault: str = ""
+
+
+class Marker(NamedTuple):
+    name: str
+    points: Array
+    """The ends of lines, two for each; or the one place of its text."""
+    colour: tuple[float, float, float]
+    size: float
+    text: str = ""
+
+
+@dataclass(frozen=True, eq=False)
+class Markers(Message):
+    items: list[Marker]
+
+
+@dataclass(frozen=True, eq=False)
+class Cloud(Message):
+    points: Array
+    """(N, 4): x, y, z, and the deviation as a share of the depth."""
+
+
+@dataclass(frozen=True, eq=False)
+class Picture(Message):
+    pixels: Array
+    """Blue, green and red."""
 
 
 @dataclass(frozen=True)

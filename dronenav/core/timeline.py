@@ -5,6 +5,8 @@ from typing import TypeVar
 
 from dronenav.core.messages import SECOND, Goal, Message, Waypoints, nanoseconds
 
+LOOP = SECOND
+"""A recording's time that runs back by more than this has begun again."""
 _JUMP = nanoseconds(0.02)
 _MAX_OFFSET = SECOND
 _Message = TypeVar("_Message", bound=Message)

@@ -93,8 +93,8 @@ class Looming:
         aside, around = cv2.cartToPolar(x, y)
         aside += 1e-6
         latitude = np.log(aside / (1 + along + 1e-6))
-        place = ((one / (_STEP * OVERSAMPLING) - 0.5) for one in (latitude - _FIRST_COLUMN, around))
-        slide, doubt = cv2.split(cv2.remap(cv2.merge([disparity, stddev]), *place, cv2.INTER_NEAREST) * _STEP)
+        columns, rows = np.array([latitude - _FIRST_COLUMN, around], np.float32) / (_STEP * OVERSAMPLING) - 0.5
+        slide, doubt = cv2.split(cv2.remap(cv2.merge([disparity, stddev]), columns, rows, cv2.INTER_NEAREST) * _STEP)
         per_slide = aside / (baseline * self._bearings[..., 2])
         nearness = (np.sinh(latitude) - np.sinh(latitude - slide)) * per_slide
         # Near the pole, the projection shows more pixels than the camera has.
@@ -107,7 +107,8 @@ class Looming:
         # Dead ahead nothing slides. What stands there reaches above or below, so the nearest of that is assumed.
         blind, line = (aside <= _BLIND_SPOT) & (along > 0), np.zeros((2 * self._reach + 1,) * 2, np.uint8)
         ends = self._reach * (1 + np.outer([-1, 1], up[:2]) / (math.hypot(*up[:2]) + 1e-9))
-        cv2.line(line, *ends.round().astype(int).tolist(), (1,))
+        foot, head = ends.round().astype(int).tolist()
+        cv2.line(line, foot, head, (1,))
         assumed = cv2.dilate(cv2.medianBlur(nearness, 3), line)[blind]
         nearness[blind], weight[blind] = assumed, (assumed > 0) / (_ASSUMPTION_NOISE * assumed + 0.01) ** 2
         return Measurement(nearness, weight)

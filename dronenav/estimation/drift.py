@@ -23,6 +23,7 @@ from dronenav.geometry.rotations import rotation_from_vector, rotation_from_yaw,
 
 # Each of these is of the drone's position, then of its attitude about the map's axes.
 _START_STDDEV = np.array([0.17, 0.17, 0.1, 0.0, 0.0, math.radians(7)])
+_PLACED_STDDEV = np.array([0.4, 0.4, 0.2, 0.0, 0.0, math.radians(5)])
 _DRIFT_PER_ROOT_SECOND = np.array([0.01, 0.01, 0.01, 0.001, 0.001, 0.0005])
 _DRIFT_PER_ROOT_METRE = np.array([0.008, 0.008, 0.008, 0.0001, 0.0001, 0.0002])
 _DRIFT_PER_VELOCITY_DOUBT = 0.2  # In root seconds.
@@ -42,18 +43,18 @@ class _Measurement(NamedTuple):
 
 
 class DriftFilter:
-    def __init__(self, course: Course, rig: Rig, vio: Odometry, gate_stddev: float) -> None:
-        """The drone is taken to stand near the course's start."""
+    def __init__(self, course: Course, rig: Rig, vio: Odometry, gate_stddev: float, placed: Pose | None = None) -> None:
+        """The drone is taken to stand near the course's start, unless `placed` is a guess at `map_from_odom`."""
         self._course, self._base_from_imu, self._noise = course, rig.base_from_imu, rig.imu_noise.densities
         heading = Pose(rotation_from_yaw(yaw_of(vio.pose.rotation)), vio.pose.position)
-        self._map_from_odom = course.start.pose @ heading.inverse()
+        self._map_from_odom = placed or course.start.pose @ heading.inverse()
         self.motion, self.bias = imu_motion(vio, rig.base_from_imu), np.zeros(6)
         """In `odom`."""
         self.coasting, self.last_fix = False, 0
         self._vio, self._novelty = vio, 1.0
         self._offsets = np.zeros((len(course.gates), 3))
         self._covariance = np.diag(np.r_[np.zeros(INERTIAL), np.full(self._offsets.size, gate_stddev**2)])
-        self._grow(_START_STDDEV**2 + _tilt_variances(vio))
+        self._grow((_PLACED_STDDEV if placed else _START_STDDEV) ** 2 + _tilt_variances(vio))
 
     @property
     def map_from_odom(self) -> Pose:

@@ -9,7 +9,8 @@ from dronenav.geometry.arrays import Array
 from dronenav.identification.aerodynamics import Aerodynamics, measured_wrench
 from dronenav.identification.logs import Log
 from dronenav.identification.regression import rms
-from dronenav.identification.residuals import fit_delay, fit_estimator_error, fit_force, force_of, nominal_response
+from dronenav.identification.residuals import delay_misfits, fit_estimator_error, fit_force, force_of, nominal_response
+from dronenav.identification.sureness import Figure, delay_of, figures_of
 
 
 class Identification:
@@ -17,12 +18,16 @@ class Identification:
         self._nominal = vehicle = replace(vehicle, quirks=None, residual=None)
         with_rotors = [log for log in logs if log.rotor_speeds is not None]
         self._aerodynamics = Aerodynamics(vehicle, with_rotors) if with_rotors else None
+        self.figures: dict[str, Figure] = {}
         if flown := [log for log in logs if log.commands and log.commands[0] is not log.times]:
-            vehicle = replace(vehicle, command_delay=fit_delay(vehicle, flown))
+            self.figures["command delay in s"] = delay = delay_of(delay_misfits(vehicle, flown))
+            vehicle = replace(vehicle, command_delay=delay.value)
         self._delay = vehicle.command_delay
+        thrusts = [self._thrust(log) for log in logs]
+        self.figures |= figures_of(vehicle, logs, thrusts)
         self.vehicle = replace(
             vehicle,
-            residual=fit_force(vehicle, logs, [self._thrust(log) for log in logs]),
+            residual=fit_force(vehicle, logs, thrusts),
             estimator_error=fit_estimator_error(logs) or vehicle.estimator_error,
         )
 

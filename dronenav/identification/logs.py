@@ -38,6 +38,11 @@ class Log:
     estimates: tuple[list[Odometry], list[Odometry]] | None = None
     """What the stack believed, and a reference."""
 
+    def where(self, rows: Array) -> "Log":
+        columns = {one.name: getattr(self, one.name) for one in fields(self)}
+        kept: dict[str, Any] = {name: value[rows] for name, value in columns.items() if isinstance(value, np.ndarray)}
+        return replace(self, **kept)
+
     def earlier(self, values: Array, seconds: float) -> Array:
         return _resampled(self.times - seconds, self.times, values)
 
@@ -133,15 +138,12 @@ def _read_bag(path: Path, reference_topic: str) -> Log:
     flying = np.maximum.accumulate(np.linalg.norm(state[:, :3], axis=1)) > 0.5
     flying &= np.interp(times, commands[0], commands[1][:, 0], left=0, right=0) > 0.1 * GRAVITY
     flying &= (times < pose_times[-1]) & (state[:, 5] > _AIRBORNE_AFTER) & _before_impact(times, readings)
-    columns: dict[str, Any] = {
-        one.name: value[flying] for one in fields(log) if isinstance(value := getattr(log, one.name), np.ndarray)
-    }
     during = [
         one
         for one in heard["odometry"]
         if flying[min(np.searchsorted(times, (one.stamp - origin) / SECOND), len(times) - 1)]
     ]
-    return replace(log, **columns, estimates=(during, heard[GROUND_TRUTH]) if heard[GROUND_TRUTH] else None)
+    return replace(log.where(flying), estimates=(during, heard[GROUND_TRUTH]) if heard[GROUND_TRUTH] else None)
 
 
 def _before_impact(times: Array, readings: Array) -> Array:

@@ -34,13 +34,16 @@ def nominal_response(vehicle: Vehicle, log: Log, delay: float) -> Array:
     return _respond(quadrotor, log.commands[0] + delay, log.commands[1], log.times)
 
 
-def fit_delay(vehicle: Vehicle, logs: Sequence[Log]) -> float:
-    """That at which the gyroscope best follows the commanded rates."""
-    misfits = [
-        sum(np.square(nominal_response(vehicle, log, delay)[:, 1:] - log.rates).sum() for log in logs)
-        for delay in _DELAYS
-    ]
-    return round(float(_DELAYS[np.argmin(misfits)]), 3)
+def delay_misfits(vehicle: Vehicle, logs: Sequence[Log]) -> Array:
+    """For each delay and each row of the logs, how ill the gyroscope follows the commanded rates."""
+    errors = (
+        np.vstack([nominal_response(vehicle, log, delay)[:, 1:] - log.rates for log in logs]) for delay in _DELAYS
+    )
+    return np.array([np.square(error).sum(axis=1) for error in errors], np.float32)
+
+
+def best_delay(misfits: Array) -> float:
+    return round(float(_DELAYS[np.argmin(misfits.sum(axis=1))]), 3)
 
 
 def fit_force(vehicle: Vehicle, logs: Sequence[Log], thrusts: Sequence[Array]) -> ResidualForce:

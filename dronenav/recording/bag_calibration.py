@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 
 from dronenav.core.messages import SECOND
+from dronenav.core.rig import ImuNoise, Rig, RigCamera, Side
 from dronenav.geometry.camera import Camera
 from dronenav.geometry.pose import Pose
-from dronenav.graph import DEPTH_CAMERA, EXTERNAL_ODOMETRY, IMU, LEFT_IMAGE, LEFT_INFO, RIGHT_IMAGE
+from dronenav.graph import DEPTH_CAMERA, EXTERNAL_ODOMETRY, GYROSCOPE, IMU, LEFT_IMAGE, LEFT_INFO, RIGHT_IMAGE
 from dronenav.recording.bag_reader import BagReader
 from dronenav.ros import codecs
 
@@ -22,30 +23,22 @@ class BagCalibration:
     """What cannot be known raises a LookupError that says so."""
 
     def __init__(self, bag: BagReader, sources: Mapping[str, str]) -> None:
-        self._bag, self._sources = bag, sources
+        self._bag, self._sources, self._imu = bag, sources, sources.get(IMU) or sources.get(GYROSCOPE)
 
-    def kalibr(self) -> dict[str, Any]:
-        samples = [codecs.from_wire(IMU, sample) for sample in self._first(self._sources.get(IMU), _IMU_SAMPLES)]
-        kalibr: dict[str, Any] = {"imu0": _noise_densities(samples)}
-        if "base_link" in self._imu_from:
-            kalibr["imu0"]["T_base_imu"] = self._imu_from["base_link"].inverse().matrix.tolist()
+    def rig(self) -> Rig:
+        samples = [codecs.from_wire(IMU, sample) for sample in self._first(self._imu, _IMU_SAMPLES)]
         left, imu_from_left = self._info(LEFT_IMAGE), self._imu_from.get(_frame(self._info(LEFT_IMAGE)))
         if imu_from_left is None:
             raise LookupError(f"/tf_static does not join '{_frame(left)}' to '{next(iter(self._imu_from))}'")
         poses = {LEFT_IMAGE: imu_from_left}
         if RIGHT_IMAGE in self._sources:
             poses[RIGHT_IMAGE] = imu_from_left @ self._left_from_right(left, self._info(RIGHT_IMAGE))
-        for index, (topic, pose) in enumerate(poses.items()):
+        cameras = {}
+        for side, (topic, pose) in zip(Side, poses.items(), strict=False):
             camera, turn = self._as_published(topic)
-            kalibr[f"cam{index}"] = {
-                "camera_model": "pinhole",
-                "resolution": (camera.width, camera.height),
-                "intrinsics": (camera.fx, camera.fy, camera.cx, camera.cy),
-                "distortion_model": camera.model if camera.distortion else "none",
-                "distortion_coeffs": camera.distortion,
-                "T_imu_cam": (pose @ turn).matrix.tolist(),
-            }
-        return kalibr
+            cameras[side] = RigCamera(camera, pose @ turn)
+        base = self._imu_from.get("base_link")
+        return Rig(cameras, ImuNoise(**_noise_densities(samples)), mount=base and base.inverse())
 
     def odometry_child_from_imu(self) -> Pose:
         """Where tf does not say, the odometry is taken to be of the IMU."""
@@ -100,7 +93,7 @@ class BagCalibration:
             for (parent, child), pose in codecs.from_wire("/tf_static", tf).poses.items():
                 links[parent.lstrip("/"), child.lstrip("/")] = pose
         links |= {(child, parent): pose.inverse() for (parent, child), pose in links.items()}
-        roots = [_frame(sample) for sample in self._first(self._sources.get(IMU))]
+        roots = [_frame(sample) for sample in self._first(self._imu)]
         roots += [one.child_frame_id.lstrip("/") for one in self._first(self._sources.get(EXTERNAL_ODOMETRY))]
         reached = roots[:1] or [_frame(self._info(LEFT_IMAGE))]
         poses = {reached[0]: Pose()}

@@ -22,7 +22,8 @@ from dronenav.core.errors import InputError
 from dronenav.core.files import read_yaml
 from dronenav.ros.wire import typestore
 
-FACTS_KEY = "dronenav_facts"
+FACTS_KEY, FACTS_FILE = "dronenav_facts", "facts.json"
+METADATA, METADATA_KEY = "metadata.yaml", "rosbag2_bagfile_information"
 _UNREADABLE = (AnyReaderError, Rosbag1Error, Rosbag2Error, SerdeError, OSError, UnicodeDecodeError)
 _MCAP_MAGIC = b"\x89MCAP0\r\n"
 
@@ -33,7 +34,7 @@ class BagReader:
         if not path.exists():
             raise InputError(f"{path}: no such file or folder")
         # A recorder that was cut off has left no metadata.yaml, and no index at the end of its last file.
-        whole = not path.is_dir() or (path / "metadata.yaml").exists()
+        whole = not path.is_dir() or (path / METADATA).exists()
         loose = [] if whole else [*path.glob("*.mcap"), *path.glob("*.db3")]
         self._parts = sorted(loose, key=lambda part: [int(n) for n in re.findall(r"\d+", part.stem)]) or [path]
         self.types: dict[str, str] = {}
@@ -49,9 +50,10 @@ class BagReader:
     @property
     def facts(self) -> dict[str, Any]:
         """What dronenav flew with, if it wrote this bag."""
-        metadata = self._path / "metadata.yaml"
-        about = read_yaml(metadata).get("rosbag2_bagfile_information", {}) if metadata.is_file() else {}
-        return dict(json.loads((about.get("custom_data") or {}).get(FACTS_KEY, "{}")))
+        metadata, spare = self._path / METADATA, self._path / FACTS_FILE
+        about = read_yaml(metadata).get(METADATA_KEY, {}) if metadata.is_file() else {}
+        text = (about.get("custom_data") or {}).get(FACTS_KEY)
+        return dict(json.loads(text or (spare.read_text() if spare.is_file() else "{}")))
 
     def read(self, topics: Collection[str]) -> Iterator[tuple[str, Any]]:
         """The ROS messages of these topics, as they were logged."""

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from dronenav.core.calibration import rig_from_kalibr
+from dronenav.core.calibration import kalibr_of, rig_from_kalibr
 from dronenav.core.errors import InputError
-from dronenav.core.messages import Message, Odometry
+from dronenav.core.messages import SECOND, Message, Odometry
 from dronenav.core.rig import Rig
 from dronenav.geometry.pose import Pose
 from dronenav.graph import DEPTH_CAMERA, LEFT_IMAGE
@@ -16,16 +16,20 @@ from dronenav.recording.bag_calibration import BagCalibration
 from dronenav.recording.bag_reader import BagReader
 from dronenav.recording.recording import Recording
 from dronenav.recording.topics import choose_topics
-from dronenav.ros import codecs
+from dronenav.ros import codecs, wire
 from dronenav.ros.wire import MalformedMessageError
+
+_OTHER_CLOCK = 10.0  # Seconds, beyond which a message is not merely late. In flight, the nodes allow one.
 
 
 class BagRecording(Recording):
-    def __init__(self, path: Path, chosen: Mapping[str, str]) -> None:
+    def __init__(self, path: Path, chosen: Mapping[str, str], preset: str = "") -> None:
         super().__init__(path)
-        self._bag = bag = BagReader(path)
+        self.bag = bag = BagReader(path)
         try:
-            self.sources = choose_topics({name: kind for name, kind in bag.types.items() if bag.counts[name]}, chosen)
+            self.sources = choose_topics(
+                {name: kind for name, kind in bag.types.items() if bag.counts[name]}, chosen, preset
+            )
             if LEFT_IMAGE not in self.sources:
                 raise InputError(f"no camera among its topics ({', '.join(bag.types) or 'it has none'})")
             self._calibration = BagCalibration(bag, self.sources)
@@ -35,24 +39,39 @@ class BagRecording(Recording):
             self._child_from_imu = self._calibration.odometry_child_from_imu()
         except (InputError, MalformedMessageError) as error:
             raise InputError(f"{path}: {error}".replace(f"{path}: {path}", str(path))) from error
+        self._other_clocks: dict[str, str] = {}
         self.is_our_flight = "/supervisor/status" in bag.types
         self.length = sum(bag.counts[source] for source in self.sources.values())
 
     def rig(self) -> Rig:
         try:
-            return rig_from_kalibr(self._calibration.kalibr(), f"{self.path}: its own calibration")
+            kalibr = self.bag.facts.get("calibration") or kalibr_of(self._calibration.rig())
+            return rig_from_kalibr(kalibr, f"{self.path}: its own calibration")
         except (LookupError, MalformedMessageError) as error:
             raise InputError(f"{self.path}: {error}; give a Kalibr file with --calibration") from error
 
     def _as_stored(self) -> Iterator[tuple[str, Message]]:
         topics = {source: topic for topic, source in self.sources.items()}
-        for source, ros_message in self._bag.read(topics):
+        camera_clock = next(
+            (
+                wire.read_stamp(image.header) - logged
+                for _, logged, image in self.bag.read_logged([self.sources[LEFT_IMAGE]])
+            )
+        )
+        for source, logged, ros_message in self.bag.read_logged(topics):
             try:
-                message = codecs.from_wire(topics[source], ros_message)
+                message = codecs.from_wire(topic := topics[source], ros_message)
             except MalformedMessageError as error:
                 self.dropped[f"{source}: {error}"] += 1
+                continue
+            camera_clock = message.stamp - logged if topic == LEFT_IMAGE else camera_clock
+            if abs(offset := (message.stamp - logged - camera_clock) / SECOND) > (
+                1.0 if self.is_our_flight else _OTHER_CLOCK
+            ):
+                cause = f"{source}: it is stamped {offset:+.0f} s from the left camera's clock"
+                self.dropped[self._other_clocks.setdefault(source, cause)] += 1
             else:
-                yield topics[source], _of_part(message, self._child_from_imu) if type(message) is Odometry else message
+                yield topic, _of_part(message, self._child_from_imu) if type(message) is Odometry else message
 
 
 def _of_part(odometry: Odometry, child_from_part: Pose) -> Odometry:

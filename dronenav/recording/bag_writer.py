@@ -33,9 +33,11 @@ _LATCHED = Qos(
 class BagWriter:
     """Close it however the run ends: what was written until then is a whole bag."""
 
-    def __init__(self, path: Path, facts: dict[str, Any]) -> None:
+    def __init__(self, path: Path, facts: dict[str, Any], compressed: bool = True) -> None:
         self._writer = Writer(new_output(path), version=_ROSBAG2_VERSION, storage_plugin=StoragePlugin.MCAP)
-        self._writer.set_compression(CompressionMode.STORAGE, CompressionFormat.ZSTD)
+        self._writer.set_compression(
+            CompressionMode.STORAGE if compressed else CompressionMode.NONE, CompressionFormat.ZSTD
+        )
         self._writer.set_custom_data("dronenav_format", str(FORMAT_VERSION))
         self._writer.set_custom_data(FACTS_KEY, json.dumps(facts))
         try:

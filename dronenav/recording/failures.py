@@ -5,13 +5,13 @@ from collections.abc import Collection, Iterable
 
 from dronenav.core.errors import InputError
 from dronenav.core.messages import Message, nanoseconds
-from dronenav.graph import DEPTH_CAMERA, IMU, LEFT_IMAGE, LEFT_INFO, RIGHT_IMAGE, RIGHT_INFO
+from dronenav.graph import DEPTH_CAMERA, GYROSCOPE, IMU, LEFT_IMAGE, LEFT_INFO, RIGHT_IMAGE, RIGHT_INFO
 
 SENSORS = {
     "left-camera": (LEFT_IMAGE, LEFT_INFO),
     "right-camera": (RIGHT_IMAGE, RIGHT_INFO),
     "depth": (DEPTH_CAMERA,),
-    "imu": (IMU,),
+    "imu": (IMU, GYROSCOPE),
 }
 
 

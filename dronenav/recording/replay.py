@@ -7,6 +7,7 @@ from dronenav.assembly import Setup
 from dronenav.core.errors import InputError
 from dronenav.core.messages import Message
 from dronenav.core.rig import Rig, Side
+from dronenav.core.timeline import LOOP
 from dronenav.graph import IMAGE_TOPICS, runnable_stages
 from dronenav.recording.bag_recording import BagRecording
 from dronenav.recording.euroc import EurocFolder, euroc_root
@@ -15,9 +16,9 @@ from dronenav.recording.recording import Recording
 from dronenav.runner import Listener, Runner
 
 
-def open_recording(path: Path, chosen_topics: Mapping[str, str]) -> Recording:
+def open_recording(path: Path, chosen_topics: Mapping[str, str], preset: str = "") -> Recording:
     root = euroc_root(path)
-    return EurocFolder(root) if root else BagRecording(path, chosen_topics)
+    return EurocFolder(root) if root else BagRecording(path, chosen_topics, preset)
 
 
 def check_image_sizes(recording: Recording, rig: Rig) -> None:
@@ -49,7 +50,11 @@ def replay_runner(recording: Recording, setup: Setup, listener: Listener) -> Run
 
 
 def replay(runner: Runner, messages: Iterable[tuple[str, Message]], failures: Failures) -> None:
+    """Where a recording in stamp order runs back in time, it loops."""
+    now = 0
     for topic, message in messages:
+        if message.stamp < now - LOOP:
+            runner.start_over()
         if failures.allows(topic, message):
             runner.deliver(topic, message)
-        runner.advance(message.stamp)
+        runner.advance(now := message.stamp)

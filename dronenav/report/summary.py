@@ -14,7 +14,7 @@ from dronenav.core.hall import hall_of
 from dronenav.core.join import StampJoin
 from dronenav.core.messages import SECOND, Depth, DepthStddev, Image, Message
 from dronenav.geometry.arrays import Array
-from dronenav.graph import DIAGNOSTICS, GROUND_TRUTH, IMAGE_TOPICS, LEFT_IMAGE, STAGES, TOPICS
+from dronenav.graph import DIAGNOSTICS, GROUND_TRUTH, IMAGE_TOPICS, LEFT_IMAGE, STAGES, TOPICS, VIEWS
 from dronenav.recording.bag_reader import BagReader
 from dronenav.ros import codecs
 from dronenav.ros.wire import MalformedMessageError
@@ -53,7 +53,9 @@ class Summary:
                 f"{path}: it has no results of dronenav's; make some with 'dronenav replay BAG --out RESULT'"
             )
         counts: dict[str, int] = defaultdict(int)
-        for name, logged, ros_message in bag.read_logged(names.keys() - {"/imu", "/tf", "/markers"}):
+        for name, logged, ros_message in bag.read_logged(
+            names.keys() - {"/imu", "/tf", *(f"/{view}" for view in VIEWS)}
+        ):
             try:
                 message = codecs.from_wire(topic := names[name], ros_message)
             except MalformedMessageError:

@@ -15,6 +15,7 @@ from dronenav.geometry.camera import Camera
 from dronenav.geometry.pose import Pose
 from dronenav.graph import IMAGE_TOPICS, TOPICS, Topic
 from dronenav.ros import wire
+from dronenav.ros.display_codecs import marker_fields
 from dronenav.ros.wire import MalformedMessageError, make, read_pose, read_stamp, read_vector
 
 _FLOAT32 = 7  # In sensor_msgs/PointField.
@@ -40,7 +41,9 @@ def decode(topic: str, data: bytes) -> Any:
 
 def from_wire(topic: str, ros_message: Any) -> Any:
     kind = TOPICS[topic].message
-    return kind(*_CODECS[kind].read(ros_message))
+    read = _CODECS[kind].read
+    assert read, f"only rviz reads {topic}"
+    return kind(*read(ros_message))
 
 
 def _header(message: m.Message, topic: Topic) -> Any:
@@ -60,8 +63,8 @@ def _read_imu(imu: Any) -> tuple[Any, ...]:
 
 
 def _pixel_fields(pixels: Array, encoding: str) -> tuple[Any, ...]:
-    rows = np.ascontiguousarray(pixels).view(np.uint8)
-    return *pixels.shape, encoding, 0, rows.shape[1], rows.ravel()
+    rows = np.ascontiguousarray(pixels).view(np.uint8).reshape(len(pixels), -1)
+    return *pixels.shape[:2], encoding, 0, rows.shape[1], rows.ravel()
 
 
 def _image_fields(image: m.Image, topic: Topic) -> tuple[Any, ...]:
@@ -127,10 +130,11 @@ def _read_odometry(odometry: Any) -> tuple[Any, ...]:
     )
 
 
-def _landmark_fields(landmarks: m.Landmarks, topic: Topic) -> tuple[Any, ...]:
-    layout = [make("sensor_msgs/PointField", axis, 4 * index, _FLOAT32, 1) for index, axis in enumerate("xyz")]
-    data = landmarks.points.astype("<f4").ravel().view(np.uint8)
-    return _header(landmarks, topic), 1, len(landmarks.points), layout, False, 12, len(data), data, True
+def _cloud_fields(cloud: m.Landmarks | m.Cloud, topic: Topic) -> tuple[Any, ...]:
+    (count, width), data = cloud.points.shape, cloud.points.astype("<f4").ravel().view(np.uint8)
+    names = ("x", "y", "z", "uncertainty")[:width]
+    layout = [make("sensor_msgs/PointField", name, 4 * index, _FLOAT32, 1) for index, name in enumerate(names)]
+    return _header(cloud, topic), 1, count, layout, False, 4 * width, len(data), data, True
 
 
 def _read_landmarks(cloud: Any) -> tuple[Any, ...]:
@@ -195,7 +199,7 @@ class _Codec(NamedTuple):
     ros_type: str
     fields: Callable[[Any, Topic], tuple[Any, ...]]
     """The ROS message's fields, from ours."""
-    read: Callable[[Any], tuple[Any, ...]]
+    read: Callable[[Any], tuple[Any, ...]] | None = None
     """Our message's fields, from the ROS one."""
 
 
@@ -207,7 +211,12 @@ _CODECS: dict[type[m.Message], _Codec] = {
     m.DepthStddev: _Codec("sensor_msgs/Image", _depth_fields, _read_depth),
     m.CameraInfo: _Codec("sensor_msgs/CameraInfo", _camera_info_fields, _read_camera_info),
     m.Odometry: _Codec("nav_msgs/Odometry", _odometry_fields, _read_odometry),
-    m.Landmarks: _Codec("sensor_msgs/PointCloud2", _landmark_fields, _read_landmarks),
+    m.Landmarks: _Codec("sensor_msgs/PointCloud2", _cloud_fields, _read_landmarks),
+    m.Cloud: _Codec("sensor_msgs/PointCloud2", _cloud_fields),
+    m.Markers: _Codec("visualization_msgs/MarkerArray", marker_fields),
+    m.Picture: _Codec(
+        "sensor_msgs/Image", lambda ours, topic: (_header(ours, topic), *_pixel_fields(ours.pixels, "bgr8"))
+    ),
     m.GateDetections: _Codec("dronenav/GateDetections", _gate_fields, _read_gates),
     m.Transforms: _Codec("tf2_msgs/TFMessage", _transform_fields, _read_transforms),
     m.Diagnosis: _Codec("diagnostic_msgs/DiagnosticArray", _diagnosis_fields, _read_diagnosis),

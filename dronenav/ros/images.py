@@ -5,6 +5,7 @@ from typing import Any
 import cv2
 import numpy as np
 
+from dronenav.core.pictures import decode_picture
 from dronenav.geometry.arrays import Array
 from dronenav.ros.wire import MalformedMessageError
 
@@ -21,11 +22,15 @@ _ENCODINGS = {
     "8UC3": ("u1", 3, cv2.COLOR_BGR2GRAY),
     "rgba8": ("u1", 4, cv2.COLOR_RGBA2GRAY),
     "bgra8": ("u1", 4, cv2.COLOR_BGRA2GRAY),
+    "rgb16": ("u2", 3, cv2.COLOR_RGB2GRAY),
+    "bgr16": ("u2", 3, cv2.COLOR_BGR2GRAY),
+    "yuv422": ("u1", 2, cv2.COLOR_YUV2GRAY_UYVY),
+    "yuv422_yuy2": ("u1", 2, cv2.COLOR_YUV2GRAY_YUY2),
+} | {
     # OpenCV names a Bayer pattern by its second row.
-    "bayer_rggb8": ("u1", 1, cv2.COLOR_BayerBG2GRAY),
-    "bayer_bggr8": ("u1", 1, cv2.COLOR_BayerRG2GRAY),
-    "bayer_gbrg8": ("u1", 1, cv2.COLOR_BayerGR2GRAY),
-    "bayer_grbg8": ("u1", 1, cv2.COLOR_BayerGB2GRAY),
+    f"bayer_{pattern}{8 * size}": (f"u{size}", 1, getattr(cv2, f"COLOR_Bayer{name}2GRAY"))
+    for pattern, name in {"rggb": "BG", "bggr": "RG", "gbrg": "GR", "grbg": "GB"}.items()
+    for size in (1, 2)
 }
 
 
@@ -47,13 +52,13 @@ def pixels_of(image: Any) -> Array:
 def grey_of(image: Any) -> Array:
     """The 8-bit grey pixels of a sensor_msgs/Image or CompressedImage."""
     if hasattr(image, "format"):
-        return grey_of_file(image.data)
-    pixels = pixels_of(image)
-    code, _, conversion = _ENCODINGS[image.encoding]
-    if code == "f4":
+        pixels, encoding = grey_of_file(image.data), image.format.partition(";")[0]
+        encoding = encoding if encoding.startswith("bayer") and encoding in _ENCODINGS else "mono8"
+    else:
+        pixels, encoding = pixels_of(image), image.encoding
+    if encoding == "32FC1":
         raise MalformedMessageError("a 32FC1 image holds depth, not a camera's view")
-    if code == "u2":
-        return (pixels >> 8).astype(np.uint8)
+    pixels, conversion = (pixels >> 8).astype(np.uint8) if pixels.itemsize == 2 else pixels, _ENCODINGS[encoding][2]
     return pixels if conversion is None else cv2.cvtColor(pixels, conversion)
 
 
@@ -79,7 +84,7 @@ def grey_of_file(content: Array) -> Array:
 
 
 def _decoded(content: Array, flags: int) -> Array:
-    pixels = cv2.imdecode(content, flags) if len(content) else None
-    if pixels is None:
-        raise MalformedMessageError("not an image that OpenCV can read")
-    return pixels
+    try:
+        return decode_picture(content, flags)
+    except ValueError as error:
+        raise MalformedMessageError(str(error)) from error

@@ -1,12 +1,14 @@
 """Turns a plan into what `ros2 launch` runs."""
 
 from dataclasses import fields
+from functools import partial
 from typing import Any
 
 from launch.actions import DeclareLaunchArgument, ExecuteProcess, OpaqueFunction, Shutdown
 from launch_ros.actions import Node
 
-from dronenav.ros.plans import LAUNCHES, plan
+from dronenav.ros.arguments import LAUNCHES
+from dronenav.ros.plans import plan
 from launch import LaunchContext, LaunchDescription
 
 
@@ -16,14 +18,20 @@ def describe(launch: str) -> LaunchDescription:
     def actions(context: LaunchContext) -> list[Any]:
         planned = plan(launch, {argument.name: context.launch_configurations[argument.name] for argument in arguments})
 
-        def after_node(event: Any, _: LaunchContext) -> Any:
-            return Shutdown() if planned.ends_with(event.returncode) else None
+        def after_node(name: str, event: Any, _: LaunchContext) -> Any:
+            return Shutdown() if planned.ends_with(name, event.returncode) else None
 
         def after_check(event: Any, _: LaunchContext) -> Any:
             return Shutdown(reason="the checks failed") if event.returncode else nodes
 
         nodes = [
-            Node(executable=command[0], arguments=command[1:], exec_name=name, output="screen", on_exit=after_node)
+            Node(
+                executable=command[0],
+                arguments=command[1:],
+                exec_name=name,
+                output="screen",
+                on_exit=partial(after_node, name),
+            )
             for name, command in planned.processes.items()
         ]
         if planned.check:

@@ -14,11 +14,12 @@ from rclpy.parameter import Parameter
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
 from dronenav.core.errors import InputError
-from dronenav.core.messages import SECOND, Diagnosis, Goal, Image, Message, Waypoints
+from dronenav.core.messages import SECOND, Diagnosis, Goal, Message, Waypoints
 from dronenav.core.schema import Schema, parse, setting
-from dronenav.core.timeline import ForeignMessageError, Timeline
-from dronenav.graph import DEPTH_CAMERA, DIAGNOSTICS, INPUT_TOPICS, TOPICS
+from dronenav.core.timeline import ForeignMessageError
+from dronenav.graph import CAMERA_TOPICS, DIAGNOSTICS, INPUT_TOPICS
 from dronenav.ros import codecs, wire
+from dronenav.ros.exchange import Exchange
 from dronenav.ros.wire import MalformedMessageError
 
 PROGRESS = "progress"
@@ -49,8 +50,13 @@ def rclpy_type(name: str) -> Any:
 
 
 class Node(rclpy.node.Node):
-    def __init__(self, name: str, values: Values, live: bool = True) -> None:
-        """A live node hears only messages of the present, unless it is told to use a simulated clock."""
+    def __init__(
+        self, name: str, values: Values, exchange: Exchange, live: bool = True, observer: bool = False
+    ) -> None:
+        """A live node hears only messages of the present, unless it is told to use a simulated clock.
+
+        No publisher waits for a live `observer`, and none reports a sensor as silent.
+        """
         overrides = [Parameter(key, value=value) for key, value in values.items()]
         super().__init__(name, parameter_overrides=overrides, automatically_declare_parameters_from_overrides=True)
         self.exit_status: int | None = None
@@ -59,8 +65,9 @@ class Node(rclpy.node.Node):
         self._unclaimed = {
             key: given[key].value for key in given.keys() - {"use_sim_time", "start_type_description_service"}
         }
-        self._live = live and not self.get_parameter("use_sim_time").value
-        self._timeline = Timeline()
+        self.live = live and not self.get_parameter("use_sim_time").value
+        self._exchange, self._timeline, self._observer = exchange, exchange.timeline, observer
+        self._inputs: dict[str, Any] = {}
         self._node_count = self.declare(_Pacing).followers
         self._found_all = False
         self._outputs: dict[str, Any] = {}
@@ -106,7 +113,7 @@ class Node(rclpy.node.Node):
 
     @property
     def now(self) -> int:
-        if self._live:
+        if self.live:
             return self._timeline.read_clocks(time.time_ns(), time.monotonic_ns())
         return int(self.get_clock().now().nanoseconds)
 
@@ -115,33 +122,48 @@ class Node(rclpy.node.Node):
         self._warnings.add(text)
         self.get_logger().warning(text)
 
-    def every(self, seconds: float, callback: Callable[[], Any]) -> None:
+    def every(self, seconds: float, callback: Callable[[], Any], steady: bool = False) -> Any:
         """On a drone, a jump of the computer's clock does not upset it."""
-        self.create_timer(seconds, callback, clock=_STEADY if self._live else None)
+        return self.create_timer(seconds, callback, clock=_STEADY if self.live or steady else None)
 
     def advertise(self, topic: str) -> None:
         qos = LATCHED if topic == "/tf_static" else _QUEUE
         if topic not in self._outputs:
             self._outputs[topic] = self.create_publisher(rclpy_type(codecs.ros_type(topic)), topic, qos)
 
+    def is_heard(self, topic: str) -> bool:
+        """Whether anybody outside this process subscribes."""
+        return bool(self._outputs[topic].get_subscription_count())
+
     def publish(self, topic: str, message: Message) -> None:
-        self._outputs[topic].publish(codecs.encode(topic, self._timeline.outgoing(message)))
+        if topic == "/tf_static" or self.is_heard(topic):
+            self._outputs[topic].publish(codecs.encode(topic, self._timeline.outgoing(message)))
+        if topic in self._exchange.made_here:
+            for receive in self._exchange.receivers[topic]:
+                receive(message)
 
     def subscribe(self, topic: str, receive: Callable[[Any], None]) -> None:
-        """Of a camera's images, only the newest waits while the node is busy."""
+        """Of a camera's images, only the newest waits while the process is busy."""
+        receivers = self._exchange.receivers[topic]
 
         def decode_and_receive(data: bytes) -> None:
             try:
-                message = codecs.decode(topic, data)
-                message = self._admitted(message)
+                message = self._admitted(codecs.decode(topic, data))
             except (MalformedMessageError, ForeignMessageError) as error:
                 self._refused, self._last_fault = self._refused + 1, f"{topic}: {error}"
                 self.get_logger().warning(self._last_fault, throttle_duration_sec=10)
             else:
-                receive(message)
+                for one in receivers:
+                    one(message)
 
-        is_image = TOPICS[topic].message is Image or topic == DEPTH_CAMERA
-        self.subscribe_to_bytes(topic, decode_and_receive, depth=1 if is_image else _QUEUE)
+        if not receivers and topic not in self._exchange.made_here:
+            self.subscribe_to_bytes(topic, decode_and_receive, depth=1 if topic in CAMERA_TOPICS else _QUEUE)
+        receivers.append(receive)
+
+    def unsubscribe(self, topic: str, receive: Callable[[Any], None]) -> None:
+        self._exchange.receivers[topic].remove(receive)
+        if not self._exchange.receivers[topic] and topic in self._inputs:
+            self.destroy_subscription(self._inputs.pop(topic))
 
     def subscribe_to_bytes(self, topic: str, receive: Callable[[bytes], None], depth: int = _QUEUE) -> None:
         def timed(data: bytes) -> None:
@@ -150,17 +172,18 @@ class Node(rclpy.node.Node):
             self._received[topic] += 1
             self._slowest = max(self._slowest, time.perf_counter() - started)
 
-        qos = LATCHED if topic == "/tf_static" else QoSProfile(depth=depth)
-        if topic in INPUT_TOPICS or topic.endswith("camera_info"):
+        qos = QoSProfile(depth=depth)
+        if topic in INPUT_TOPICS or topic.endswith("camera_info") or (self._observer and self.live):
             qos.reliability = ReliabilityPolicy.BEST_EFFORT  # Which hears reliable drivers too.
-        if topic in INPUT_TOPICS:
+        if topic in INPUT_TOPICS and not self._observer:
             self._sensors.append(topic)
-        self.create_subscription(rclpy_type(codecs.ros_type(topic)), topic, timed, qos, raw=True)
+        kind, qos = rclpy_type(codecs.ros_type(topic)), LATCHED if topic == "/tf_static" else qos
+        self._inputs[topic] = self.create_subscription(kind, topic, timed, qos, raw=True)
 
     def _admitted(self, message: Message) -> Message:
         """A drone and a simulation that share a namespace must not work on each other's messages."""
         now = self.now
-        if self._live:
+        if self.live:
             return self._timeline.incoming(message)
         if abs(message.stamp - time.time_ns()) < SECOND < abs(message.stamp - now) and not isinstance(
             message, Goal | Waypoints

@@ -11,12 +11,14 @@ from dronenav.assembly import imported
 from dronenav.core.errors import InputError
 from dronenav.core.files import CONFIG
 from dronenav.graph import STAGES
+from dronenav.ros.exchange import Exchange
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 OTHER_NODES = {
     "simulator": "dronenav.sim.node:SimulatorNode",
-    "player": "dronenav.recording.nodes:PlayerNode",
-    "recorder": "dronenav.recording.nodes:RecorderNode",
+    "player": "dronenav.recording.player_node:PlayerNode",
+    "recorder": "dronenav.recording.recorder_node:RecorderNode",
+    "display": "dronenav.ros.display_node:DisplayNode",
 }
 
 
@@ -62,21 +64,30 @@ def catch_signals() -> list[int]:
     return signals
 
 
+def _executor() -> Any:
+    from rclpy.executors import SingleThreadedExecutor
+
+    if os.environ.get("EV"):
+        from rclpy.experimental import EventsExecutor
+
+        return EventsExecutor()
+    return SingleThreadedExecutor()
+
+
 def host(parameters: Mapping[str, Mapping[str, Any]], ros_arguments: Sequence[str]) -> int:
     """Run the nodes that `parameters` names until a signal, or until one is done. Gives the exit status."""
     import rclpy
-    from rclpy.executors import SingleThreadedExecutor
     from rclpy.signals import SignalHandlerOptions
 
     if "supervisor" in parameters and len(parameters) > 1:
         raise InputError("the supervisor always has a process of its own")
     signals = catch_signals()
     rclpy.init(args=["dronenav", *ros_arguments], signal_handler_options=SignalHandlerOptions.NO)
-    executor, nodes = SingleThreadedExecutor(), []
+    executor, nodes, exchange = _executor(), [], Exchange(parameters)
     try:
         for name, values in parameters.items():
             node_class = imported("dronenav.ros.stage_node:StageNode" if name in STAGES else OTHER_NODES[name])
-            nodes.append(node_class(name, values))
+            nodes.append(node_class(name, values, exchange))
             nodes[-1].begin()
             executor.add_node(nodes[-1])
         gc.freeze()  # A full collection of all that was imported would stall the node for tens of milliseconds.

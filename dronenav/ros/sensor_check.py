@@ -11,6 +11,7 @@ from dronenav.core.messages import SECOND, Image, Message
 from dronenav.core.problem import Problem
 from dronenav.core.rig import Rig
 from dronenav.graph import IMAGE_TOPICS, IMU
+from dronenav.ros.exchange import Exchange
 
 _PATIENCE, _LISTEN = 8.0, 2.0
 _MIN_CAMERA_HZ, _MIN_IMU_HZ = 9.5, 95.0
@@ -51,7 +52,7 @@ def _listen(topics: Sequence[str], ros_arguments: Sequence[str]) -> dict[str, li
             rclpy.spin_once(node, timeout_sec=0.1)
 
     rclpy.init(args=["dronenav", *ros_arguments])
-    node = Node("doctor", {}, live=False)  # So that messages of another time are let in, to be named.
+    node = Node("doctor", {}, Exchange([]), live=False)  # So that messages of another time are let in, to be named.
     try:
         heard: dict[str, list[Arrival]] = {}
         for topic in topics:

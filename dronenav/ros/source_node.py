@@ -11,6 +11,7 @@ from rclpy.qos import QoSProfile
 from dronenav.core.messages import SECOND
 from dronenav.core.schema import Schema, setting
 from dronenav.ros import wire
+from dronenav.ros.exchange import Exchange
 from dronenav.ros.node import CLOCK_PERIOD, LATCHED, PROGRESS, Node, Values, rclpy_type
 
 _REMINDER_PERIOD = 0.2
@@ -26,8 +27,8 @@ class _Followers(Schema):
 class SourceNode(Node, ABC):
     """It never runs faster than real time."""
 
-    def __init__(self, name: str, values: Values) -> None:
-        super().__init__(name, values, live=False)
+    def __init__(self, name: str, values: Values, exchange: Exchange) -> None:
+        super().__init__(name, values, exchange, live=False)
         self._followers = dict.fromkeys(filter(None, self.declare(_Followers).waits_for.split(",")), -1)
         self._time = 0
         self._not_before: float | None = None

@@ -25,7 +25,7 @@ def start(plan: Plan) -> int:
                 del running[child]
                 if plan.live or child.returncode not in (0, 1, REFUSED):
                     print(f"dronenav: {name} ended with status {child.returncode}", file=sys.stderr)
-                if plan.ends_with(child.returncode) or not running:
+                if plan.ends_with(name, child.returncode) or not running:
                     return child.returncode if child.returncode >= 0 else 1
             time.sleep(0.05)
         return 0

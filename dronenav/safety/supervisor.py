@@ -41,7 +41,7 @@ _POSE_LOST_AFTER = nanoseconds(0.3)
 _STALLED_AFTER = nanoseconds(0.1)
 _TAKE_OFF_TIME = nanoseconds(6.0)
 _MAX_YAW_STDDEV = math.radians(3)
-_PAD_RADIUS = 0.8
+_PAD_RADIUS = 1.6
 _LOWEST_GOAL = 0.3
 
 
@@ -239,7 +239,9 @@ class Supervisor:
             "the controller is silent": not self._watchdog.fresh(BodyRateCommand, now),
             "there is no depth": not self._watchdog.fresh(DepthStatus, now),
             "the gate detector is silent": not self._watchdog.fresh(GateDetections, now),
-            "the pose has not settled" + racing * "; is a gate in view?": now - self._unsettled_at < _SETTLING_TIME,
+            "the pose has not settled" + racing * ": no gate is in view, or those in view disagree with the map": now
+            - self._unsettled_at
+            < _SETTLING_TIME,
             "it is outside the geofence": not self._fence.contains(self._position),
             "a race starts from the course's pad": racing and not from_pad,
             "a race needs the vehicle's full thrust and rates": racing and is_limited,

@@ -7,6 +7,7 @@ from dronenav.assembly import load_setup
 from dronenav.core.schema import Schema, setting
 from dronenav.graph import GROUND_TRUTH, INFO_TOPICS, SENSOR_TOPICS, STAGES
 from dronenav.recording.failures import Failures
+from dronenav.ros.exchange import Exchange
 from dronenav.ros.node import Files, Values
 from dronenav.ros.source_node import SourceNode
 from dronenav.sim.autopilot.flight_controller import TopicAutopilot
@@ -22,8 +23,8 @@ class SimulatorNode(SourceNode):
         speed: float = setting(0.0, "What the controller was asked for, to judge a forest by.", ge=0)
         address: str = setting("", "Where that listens.")
 
-    def __init__(self, name: str, values: Values) -> None:
-        super().__init__(name, values)
+    def __init__(self, name: str, values: Values, exchange: Exchange) -> None:
+        super().__init__(name, values, exchange)
         parameters = self.declare(self.Parameters)
         self._seed, self._failures = parameters.seed, Failures(parameters.fail.split(","))
         setup = load_setup(**asdict(self.declare(Files))).preferring("controller", speed=parameters.speed)

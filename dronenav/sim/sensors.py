@@ -27,7 +27,9 @@ _MAX_MOUNT_ERROR = math.radians(0.5)
 
 
 class Imu:
-    def __init__(self, base_from_imu: Pose, stated: ImuNoise, rng: np.random.Generator, reach: float = Rig.accelerometer_range) -> None:
+    def __init__(
+        self, base_from_imu: Pose, stated: ImuNoise, rng: np.random.Generator, reach: float = Rig.accelerometer_range
+    ) -> None:
         self._base_from_imu, self._rng, self._reach = base_from_imu, rng, reach
         densities = stated.gyroscope_noise_density, stated.accelerometer_noise_density
         self._stated_variances = (densities[0] ** 2 * IMU_HZ, densities[1] ** 2 * IMU_HZ)

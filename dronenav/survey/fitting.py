@@ -7,13 +7,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import least_squares
 
+from dronenav.estimation.placing import MAX_RANGE_IN_OPENINGS, gate_seen, same_gate_within
 from dronenav.geometry.arrays import Array
 from dronenav.survey.sightings import Sighting
 
 _CORNERS = np.array([[1, 1], [-1, 1], [-1, -1], [1, -1]]) / 2  # Left and up, in openings.
 _MAX_MISFIT = 4.0
-_NEAR_ENOUGH, _SPREAD_PER_METRE = 0.45, 0.06
-_MAX_RANGE_IN_OPENINGS = 9.0
 _MIN_SIGHTINGS = 4
 _KNOT_SPACING, _MOST_KNOTS, _DRIFT_PER_ROOT_METRE = 4.0, 40, 0.012
 _SIGHTINGS_PER_VIEW = 10.0  # The detector repeats its error on the same view.
@@ -40,16 +39,16 @@ def misses(place: Array, opening: float, views: Sequence[Array], drift: Array | 
 
 def gates_among(sightings: Sequence[Sighting], opening: float) -> list[Gate]:
     """The nearest sightings found each gate, and farther ones join it."""
-    guesses = [(_guess(one, opening), one) for one in sightings]
+    guesses = [(gate_seen(one.rays, one.camera, opening), one) for one in sightings]
     ranged = sorted(
         ((math.dist(place[:3], one.camera.position), place, one) for place, one in guesses), key=lambda row: row[0]
     )
     gates: list[Gate] = []
     for distance, place, one in ranged:
         gaps = [math.dist(place[:3], gate.place[:3]) for gate in gates]
-        if distance > _MAX_RANGE_IN_OPENINGS * opening:
+        if distance > MAX_RANGE_IN_OPENINGS * opening:
             break
-        if gaps and min(gaps) < _NEAR_ENOUGH * opening + _SPREAD_PER_METRE * distance:
+        if gaps and min(gaps) < same_gate_within(opening, distance):
             gates[int(np.argmin(gaps))].sightings.append(one)
         else:
             gates.append(Gate(place, [one]))
@@ -105,19 +104,6 @@ def _refitted(gate: Gate, opening: float) -> Gate:
     place = min(fits, key=lambda fit: fit.cost).x
     misfits = np.sqrt(np.square(misses(place, opening, views)).mean(axis=1))
     return Gate(place, [one for one, misfit in zip(gate.sightings, misfits, strict=True) if misfit < _MAX_MISFIT])
-
-
-def _guess(sighting: Sighting, opening: float) -> Array:
-    """Each post is upright and as tall as the opening, which gives its distance."""
-    bearings = sighting.rays @ sighting.camera.rotation.T
-    level = np.linalg.norm(bearings[:, :2], axis=1, keepdims=True)
-    slopes = bearings / level
-    posts = [
-        (slopes[top] + slopes[bottom]) / 2 * opening / max(slopes[top, 2] - slopes[bottom, 2], 1e-3)
-        for top, bottom in ((0, 3), (1, 2))
-    ]
-    left = posts[0] - posts[1]
-    return np.append(sighting.camera.position + (posts[0] + posts[1]) / 2, math.atan2(-left[0], left[1]))
 
 
 def _stacked(sightings: Sequence[Sighting]) -> list[Array]:

@@ -8,6 +8,7 @@ import numpy as np
 from dronenav.assembly import Setup
 from dronenav.core.messages import CameraClock, GateDetections, Message, Odometry
 from dronenav.core.pose_history import PoseHistory
+from dronenav.estimation.placing import upright
 from dronenav.geometry.arrays import Array
 from dronenav.geometry.pose import Pose
 from dronenav.runner import Runner
@@ -54,12 +55,6 @@ def watch(
         for corners, confidence, stddev in zip(found.corners, found.confidence, found.stddev, strict=True):
             if confidence > _MIN_CONFIDENCE and np.isfinite(corners).all():
                 noise = float(np.hypot(stddev.mean(), _NOISE_FLOOR)) / lens.fx
-                sightings.append(Sighting(len(path), camera, _upright(lens.rays(corners), camera), noise))
+                sightings.append(Sighting(len(path), camera, upright(lens.rays(corners), camera), noise))
         path.append(pose)
     return path, sightings
-
-
-def _upright(rays: Array, camera: Pose) -> Array:
-    bearings = rays @ camera.rotation.T / np.linalg.norm(rays, axis=1, keepdims=True)
-    top_edge = np.argmax(bearings[:, 2] + np.roll(bearings[:, 2], -1))
-    return np.roll(rays, -top_edge, axis=0)

@@ -8,7 +8,7 @@ import numpy as np
 
 from dronenav.control.observation import IDLE_ACTION, INPUTS, PERIOD, RACE, observe, race_of
 from dronenav.control.position import stopping_point
-from dronenav.core.course import Course, crossing_offset
+from dronenav.core.course import Course, crossing_offset, offset_from_gate
 from dronenav.core.geofence import room_within_fence
 from dronenav.core.hall import length, to_nearest_gate
 from dronenav.core.residual import EstimatorError
@@ -24,6 +24,7 @@ _HOST_DELAY = 0.01  # A command may wait this long for the supervisor's next tic
 _FLOOR_MARGIN, _FENCE_MARGIN = 0.1, 0.1
 _NEAR_MISS = 0.6  # Crossing the gate's plane this far outside its frame still counts as a miss.
 _BERTH, _CLEAR_OF_THE_LAST = 0.5, 10  # Nearing another gate's frame costs something before touching it does.
+_LINED_UP = 0.15
 _PAD_SHARE, _RETRY_SHARE = 0.15, 0.6
 _RESTART_CHANCE = 1 / 500
 _PATIENCE = round(9 / PERIOD)
@@ -202,9 +203,20 @@ def _step_all(races: Any, racers: Any, actions: Array, camera_axis: Array, margi
             racer.waited > _PATIENCE or room < (margin > 0) * _FENCE_MARGIN or _is_down(racer, race, margin > 0)
         )
         next_gate = race.hall.gates[bound_for]
+        squeeze += _beside_the_opening(q, race, next_gate)
         metres = progress(gate, next_gate, before, q.position, passed[i])
         rewards[i] = reward(q, racer.actions, race, next_gate, metres, room, camera_axis, crashed[i]) - squeeze
     return rewards, passed, crashed
+
+
+@compiled
+def _beside_the_opening(q: Any, race: Any, gate: Array) -> float:
+    """From 0 to 1: how near it is to the frame of the gate that it is bound for, without being lined up."""
+    through, left, up = offset_from_gate(gate, q.position)
+    aside = max(abs(left), abs(up))
+    astray = min(max((aside - race.hall.half_opening + race.radius) / _LINED_UP + 1, 0.0), 1.0)
+    berth = math.hypot(through, max(aside - race.hall.half_outer, 0.0)) - race.radius
+    return astray * max(1 - berth / _BERTH, 0.0) ** 2
 
 
 @compiled

@@ -10,7 +10,7 @@ from dronenav.geometry.arrays import Array, compiled
 _CRASH = 6.0
 _VIEW = 0.025
 _JERK, _SPIN = 0.003, 0.004
-_WAY_ROUND = 3.0  # Metres for each radian.
+_WAY_ROUND, _HEAD_ON = 2.5, math.radians(50)  # Metres for each radian beyond that.
 _SPEEDING = 1.5
 _CROWDING, _ROOM_TO_SPARE = 0.3, 0.6  # Of the fence.
 _RACING_SPEED = 10.0
@@ -24,10 +24,10 @@ def progress(gate: Array, next_gate: Array, before: Any, after: Any, passed: boo
 
 @compiled
 def _way_to(gate: Array, point: Any) -> float:
-    """From beside or behind a gate, there is also the way round it."""
+    """From beside or behind a gate, there is also the way round to its front."""
     offset = offset_from_gate(gate, point)
-    askew = math.acos(min(max(-offset[0] / (length(offset) + 0.3), -1.0), 1.0))
-    return length(offset) + _WAY_ROUND * max(askew - math.pi / 2, 0.0)
+    askew = math.atan2(math.hypot(offset[1], offset[2]), 0.2 - offset[0])
+    return length(offset) + _WAY_ROUND * max(askew - _HEAD_ON, 0.0) * length(offset) / (length(offset) + 0.5)
 
 
 @compiled

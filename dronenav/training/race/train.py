@@ -11,7 +11,7 @@ from tqdm import trange
 
 from dronenav.control.observation import INPUTS, MIN_SPEED_LIMIT, NO_SPEED_LIMIT, PERIOD
 from dronenav.control.racer import MIN_CLEARANCE, layout_of, why_unfit
-from dronenav.control.traits import ORDINARY, traits_of
+from dronenav.control.traits import ORDINARY, traits_of, view_of
 from dronenav.core.course import Course
 from dronenav.core.errors import InputError
 from dronenav.core.files import MODELS
@@ -34,8 +34,9 @@ _MARGIN, _MARGIN_FOR_ANY_COURSE = 0.065, 0.055
 _ERROR_ON_ANY_COURSE = EstimatorError(position=0.033, velocity=0.08)
 _FOR_ONE_COURSE = Schedule(noise=(0.35, 0.05), horizon=(60.0, 100.0), caution=0.2, critic_alone=15)
 _FROM_NOTHING = Schedule()
-_GOING_ON = Schedule(noise=(0.18, 0.06), horizon=(90.0, 100.0), caution=1.5, critic_alone=60)
+_GOING_ON = Schedule(noise=(0.25, 0.06), horizon=(100.0, 130.0), caution=3.0, critic_alone=60)
 _VEHICLE_TOLERANCE = 0.03
+_RIG_TOLERANCE, _RIG_TOLERANCE_ON_ANY_COURSE = (10.0, 0.85), (25.0, 0.65)  # Degrees of tilt, and a share of the field.
 
 
 def train_race(
@@ -49,7 +50,7 @@ def train_race(
 ) -> dict[str, Any]:
     """With no course it trains for any. A policy at `out` stays unless the new one beats it on the same races."""
     rng, steps = seeded(seed), steps or (STEPS if course else STEPS_FOR_ANY_COURSE)
-    incumbent = _incumbent(out, course, vehicle)
+    incumbent = _incumbent(out, course, vehicle, rig)
     checkpoint = Checkpoint(out, repr((course, vehicle, seed, steps, start)))
     camera_axis = rig.base_from_camera(Side.LEFT).rotation[:, 2].copy()
 
@@ -72,7 +73,7 @@ def train_race(
 
     draft = out.with_name(out.name + ".draft")
     example, batch = {"observation": torch.zeros(1, INPUTS)}, {name: {0: "races"} for name in ("observation", "action")}
-    export(learner.actor, example, ["action"], draft, _facts(course, vehicle), batch)
+    export(learner.actor, example, ["action"], draft, _facts(course, vehicle, rig), batch)
     fresh = entries(min(steps, 200), False)
     trials = [
         run_trial(policy, fresh, camera_axis, np.random.default_rng([seed, 2]))
@@ -108,14 +109,14 @@ def _practise(learner: Learner, environments: list[RaceEnvironment], steps: int,
     return round((steps - first) * ROLLOUT_STEPS * _RACERS_PER_THREAD * _THREADS / seconds)
 
 
-def _incumbent(out: Path, course: Course | None, vehicle: Vehicle) -> Network | None:
+def _incumbent(out: Path, course: Course | None, vehicle: Vehicle, rig: Rig) -> Network | None:
     if not out.exists():
         return None
     policy = Network(out, "race")
     if policy.facts["course"] != (course and layout_of(course)) or why_unfit(
-        policy.facts, course or Course(), vehicle, 0.0
+        policy.facts, course or Course(), vehicle, rig, 0.0
     ):
-        raise InputError(f"{out}: holds a policy for another course or vehicle, and is never overwritten")
+        raise InputError(f"{out}: holds a policy for another course, vehicle or rig, and is never overwritten")
     return policy
 
 
@@ -131,7 +132,15 @@ def _random_entry(like: Vehicle, varied: bool, rng: np.random.Generator) -> Entr
     return Entry(course, replace(vehicle, radius=radius, estimator_error=_ERROR_ON_ANY_COURSE), speed_limit)
 
 
-def _facts(course: Course | None, vehicle: Vehicle) -> dict[str, Any]:
+def _facts(course: Course | None, vehicle: Vehicle, rig: Rig) -> dict[str, Any]:
     around = np.array([1 - _VEHICLE_TOLERANCE, 1 + _VEHICLE_TOLERANCE])
     vehicles = {name: (value * around).tolist() for name, value in traits_of(vehicle).items()} if course else ORDINARY
-    return {"kind": "race", "course": course and layout_of(course), "vehicles": vehicles}
+    (tilt, field), (turn, narrowing) = view_of(rig).values(), _RIG_TOLERANCE if course else _RIG_TOLERANCE_ON_ANY_COURSE
+    rigs = {"tilt": [round(tilt - turn), round(tilt + turn)], "field": [round(narrowing * field), 180]}
+    return {
+        "kind": "race",
+        "course": course and layout_of(course),
+        "vehicles": vehicles,
+        "rigs": rigs,
+        "thrust": round(vehicle.max_thrust, 2),
+    }

@@ -1,0 +1,87 @@
+"""Where on the course the drone stands before take-off, from the gates in view alone."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from dronenav.core.course import Course
+from dronenav.geometry.arrays import Array
+from dronenav.geometry.pose import Pose
+from dronenav.geometry.rotations import rotation_from_yaw, yaw_of
+
+MAX_RANGE_IN_OPENINGS = 9.0
+_NEAR_ENOUGH, _SPREAD_PER_METRE = 0.45, 0.06
+_SAME_YAW, _SAME_YAW_PER_METRE = math.radians(3), math.radians(1)
+_MIN_AGREEING = 0.6
+# Gates look alike, so only a place this near the course's start is believed.
+_MAX_SHIFT, _MAX_TURN = 3.0, math.radians(45)
+_SAME_PLACE = 1.5
+
+
+def upright(rays: Array, camera: Pose) -> Array:
+    """A gate's four rays, clockwise from the corner that is highest and leftmost in the world."""
+    bearings = rays @ camera.rotation.T / np.linalg.norm(rays, axis=1, keepdims=True)
+    return np.roll(rays, -np.argmax(bearings[:, 2] + np.roll(bearings[:, 2], -1)), axis=0)
+
+
+def gate_seen(rays: Array, camera: Pose, opening: float) -> Array:
+    """Its x, y, z and yaw, from `upright` rays. Each post is as tall as the opening, which gives its distance."""
+    bearings = rays @ camera.rotation.T
+    slopes = bearings / np.linalg.norm(bearings[:, :2], axis=1, keepdims=True)
+    posts = [
+        (slopes[top] + slopes[bottom]) / 2 * opening / max(slopes[top, 2] - slopes[bottom, 2], 1e-3)
+        for top, bottom in ((0, 3), (1, 2))
+    ]
+    left = posts[0] - posts[1]
+    return np.append(camera.position + (posts[0] + posts[1]) / 2, math.atan2(-left[0], left[1]))
+
+
+def same_gate_within(opening: float, distance: Array | float) -> Array | float:
+    """How far apart two sights of one gate may put it."""
+    return _NEAR_ENOUGH * opening + _SPREAD_PER_METRE * distance
+
+
+class Surroundings:
+    """The whole gates that one image shows clearly, in `odom`."""
+
+    def __init__(self, course: Course, base: Pose, camera: Pose, gates: Sequence[Array]) -> None:
+        self._course, self._base, opening = course, base, course.gate_size.opening
+        places = np.reshape([gate_seen(upright(rays, camera), camera, opening) for rays in gates], (-1, 4))
+        distances = np.linalg.norm(places[:, :3] - camera.position, axis=1)
+        near = distances < MAX_RANGE_IN_OPENINGS * opening
+        self.places, self._distances = places[near], distances[near, None]
+
+    def agree_with(self, map_from_odom: Pose) -> bool:
+        return self._agreeing(map_from_odom) >= _MIN_AGREEING * len(self.places)
+
+    def placing(self) -> Pose | None:
+        """The `map_from_odom` that most of them agree with, unless another place does as well."""
+        guesses = [
+            Pose(turn, np.array(gate.position) - turn @ place[:3])
+            for place in self.places
+            for gate in self._course.gates
+            for facing in (0.0, math.pi)
+            for turn in [rotation_from_yaw(math.radians(gate.yaw_deg) + facing - place[3])]
+        ]
+        likely = [guess for guess in guesses if self._is_near_the_start(guess @ self._base) and self.agree_with(guess)]
+        most = max(map(self._agreeing, likely), default=0)
+        best = [guess for guess in likely if self._agreeing(guess) == most]
+        spots = [guess.apply(self._base.position) for guess in best]
+        return best[0] if best and all(math.dist(spot, spots[0]) < _SAME_PLACE for spot in spots) else None
+
+    def _agreeing(self, map_from_odom: Pose) -> int:
+        offsets = map_from_odom.apply(self.places[:, None, :3]) - self._course.gate_corners.mean(axis=1)
+        turns = (
+            yaw_of(map_from_odom.rotation)
+            + self.places[:, 3:]
+            - np.radians([gate.yaw_deg for gate in self._course.gates])
+        )
+        placed = np.linalg.norm(offsets, axis=2) < same_gate_within(self._course.gate_size.opening, self._distances)
+        turned = np.abs(np.sin(turns)) < _SAME_YAW + _SAME_YAW_PER_METRE * self._distances
+        turned |= self._distances > self._distances.min(initial=np.inf)  # Only the nearest shows its yaw well.
+        return int(np.count_nonzero((placed & turned).any(axis=1)))
+
+    def _is_near_the_start(self, pose: Pose) -> bool:
+        error = self._course.start.pose.inverse() @ pose
+        return math.hypot(*error.position) < _MAX_SHIFT and abs(yaw_of(error.rotation)) < _MAX_TURN
