@@ -1,8 +1,11 @@
 """What the benchmarks that fly share."""
 
+import io
+import json
 from collections import defaultdict
-from contextlib import closing
+from contextlib import closing, redirect_stdout
 
+from dronenav.cli.main import main
 from dronenav.recording.failures import Failures
 from dronenav.sim.flight import Flight
 
@@ -17,3 +20,10 @@ def fly(setup, seed, topics=(), failures=(), flight_class=Flight, **options):
 
     with closing(flight_class(setup, seed, Failures(failures), listen, **options)) as flight:
         return flight.fly(), heard
+
+
+def command(*arguments):
+    """What a `dronenav` command prints as JSON, or None if it refuses."""
+    with redirect_stdout(io.StringIO()) as output:
+        main([*map(str, arguments), "--json"])
+    return json.loads(output.getvalue() or "null")

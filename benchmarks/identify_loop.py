@@ -4,14 +4,12 @@ python benchmarks/identify_loop.py [--runs 10]
 """
 
 import argparse
-import io
-import json
 import tempfile
-from contextlib import redirect_stdout
 from dataclasses import replace
 from pathlib import Path
 
-from dronenav.cli.main import main as dronenav_command
+from flights import command
+
 from dronenav.core.files import write_yaml
 from dronenav.core.vehicle import Quirks, load_vehicle
 
@@ -20,18 +18,12 @@ COMMAND_DELAY = 0.04
 LOGGED_RACES = 3
 
 
-def dronenav(*arguments):
-    with redirect_stdout(io.StringIO()) as output:
-        dronenav_command([*map(str, arguments), "--json"])
-    return json.loads(output.getvalue())
-
-
 def main(runs, folder):
     actual, learned, policy = (folder / name for name in ("actual.yaml", "learned.yaml", "policy.onnx"))
     write_yaml(actual, replace(load_vehicle("racer"), quirks=QUIRKS, command_delay=COMMAND_DELAY))
 
     def race(label, *options):
-        result = dronenav("sim", "split-s", "--actual", actual, "--seed", 1000, "--runs", runs, *options)
+        result = command("sim", "split-s", "--actual", actual, "--seed", 1000, "--runs", runs, *options)
         print(*(run["failure"] for run in result["runs"] if run["failure"]), sep="; ")
         print(f"{label}: {result['finished']} of {runs} finished, median {result['median_race_s']} s", flush=True)
 
@@ -39,10 +31,10 @@ def main(runs, folder):
     bags = []
     for seed in range(LOGGED_RACES):  # Flat out, since the residual holds only for speeds that it has seen.
         bag = folder / f"flight_{seed}"
-        (run,) = dronenav("sim", "split-s", "--actual", actual, "--seed", seed, "--record", bag)["runs"]
+        (run,) = command("sim", "split-s", "--actual", actual, "--seed", seed, "--record", bag)["runs"]
         bags += [bag] * (run["gates_passed"] > 3)
-    print(dronenav("identify", *bags, "--out", learned))
-    print(dronenav("train", "race", "--vehicle", learned, "--out", policy), flush=True)
+    print(command("identify", *bags, "--out", learned))
+    print(command("train", "race", "--vehicle", learned, "--out", policy), flush=True)
     race("after", "--vehicle", learned, "--policy", policy)
 
 

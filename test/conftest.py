@@ -1,6 +1,7 @@
 import json
 import os
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -15,11 +16,16 @@ settings.load_profile("seeded")
 
 
 def pytest_addoption(parser):
-    parser.addoption("--no-skips", action="store_true", help="fail the tests that lack ROS 2 or the recordings")
+    parser.addoption("--no-skips", action="store_true", help="fail the tests that lack ROS 2, a tool or the recordings")
 
 
 def _lacking(request, reason):
     (pytest.fail if request.config.getoption("--no-skips") else pytest.skip)(reason)
+
+
+@pytest.fixture
+def lacking(request):
+    return partial(_lacking, request)
 
 
 @pytest.fixture(scope="session")

@@ -13,7 +13,7 @@ from dronenav.core.rig import Side
 from dronenav.geometry.camera import Camera
 from dronenav.geometry.pose import Pose
 from dronenav.geometry.rotations import rotation_from_vector
-from dronenav.graph import LEFT_IMAGE, TOPICS
+from dronenav.graph import LEFT_IMAGE, TOPICS, VIEWS
 from dronenav.ros import codecs, wire
 from dronenav.ros.images import grey_of, metres_of, pixels_of
 from dronenav.ros.wire import MalformedMessageError
@@ -64,13 +64,13 @@ def assert_same(got, expected):
         assert got == expected
 
 
-@pytest.mark.parametrize("topic", TOPICS)
+@pytest.mark.parametrize("topic", [topic for topic in TOPICS if topic not in VIEWS])
 def test_every_topic_survives_the_wire(topic):
     message = EXAMPLES[TOPICS[topic].message]
     assert_same(codecs.decode(topic, codecs.encode(topic, message)), message)
 
 
-@pytest.mark.parametrize("topic", TOPICS)
+@pytest.mark.parametrize("topic", [topic for topic in TOPICS if topic not in VIEWS])
 def test_rclpy_reads_our_bytes_and_we_read_its(ros, topic):
     from rclpy.serialization import deserialize_message, serialize_message
 

@@ -10,7 +10,19 @@ from dronenav.core.files import MODELS
 
 ROOT = Path(__file__).parents[1]
 LAYERS = [
-    *("geometry", "core", "depth", "gates", "estimation", "control", "safety", "graph", "assembly", "runner"),
+    *(
+        "geometry",
+        "core",
+        "depth",
+        "gates",
+        "estimation",
+        "control",
+        "safety",
+        "display",
+        "graph",
+        "assembly",
+        "runner",
+    ),
     *("ros", "recording", "autopilot", "sim", "identification", "survey", "training", "report", "cli", "__main__"),
 ]
 
@@ -39,7 +51,7 @@ def test_each_folder_imports_only_from_those_above_it():
 
 def test_each_model_has_a_card_and_all_fit_in_20_mb():
     models = list(MODELS.glob("*.onnx"))
-    assert len(models) == 5
+    assert len(models) == 6
     assert sum(model.stat().st_size for model in models) < 20e6
     for model in models:
         assert f"dronenav train {model.stem.split('-')[0]}" in model.with_suffix(".md").read_text()

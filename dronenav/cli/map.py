@@ -43,7 +43,7 @@ def run(arguments: argparse.Namespace) -> int:
         raise InputError(f"{arguments.bag}: a survey needs an IMU or odometry")
     messages = tqdm(recording.messages(), total=recording.length, unit=" messages", disable=None)
     path, sightings = watch(setup.preferring("gate_detector", model=arguments.model), stages, messages)
-    result = survey(path, sightings, arguments.opening, arguments.start_height)
+    result = survey(path, sightings, setup.rig, arguments.opening, arguments.start_height)
 
     write_yaml(out, result.course)
     figures.path(np.pad(result.path, ((0, 0), (1, 1))), np.empty((0, 5)), result.course).savefig(picture)

@@ -66,7 +66,7 @@ class Vio(CameraStage):
         return self._rig.time_shift + nanoseconds(offset)
 
     def _process_frames(self) -> Iterator[Message]:
-        while self._frames and self._imu.reaches(stamp := self._frames[0].stamp + self._time_shift):
+        while self._frames and (stamp := self._frames[0].stamp + self._time_shift) <= self._imu.newest:
             frame = self._frames.popleft()
             if self._imu.remembers(stamp - _GRAVITY_WINDOW) and stamp > self._last_processed:
                 self._last_processed, odometer = stamp, self._advance(replace(frame, stamp=stamp))

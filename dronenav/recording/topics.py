@@ -50,8 +50,10 @@ def choose_topics(types: Mapping[str, str], chosen: Mapping[str, str], preset: s
             candidates = [name for name in fitting if name.lstrip("/") == wanted.lstrip("/")]
             if not candidates:
                 raise InputError(f"--{option} {wanted} is not one of [{', '.join(fitting)}]")
-        elif preset and (usual := PRESETS[preset].topics.get(topic)):
-            candidates = [name for name in fitting if name.endswith("/" + usual)]
+        elif preset and topic not in (DEPTH_CAMERA, EXTERNAL_ODOMETRY):
+            usual = PRESETS[preset].topics.get(topic)
+            candidates = [name for name in fitting if usual and name.removesuffix("/compressed").endswith("/" + usual)]
+            candidates = [name for name in candidates if not _is_no_sensor(name, types)]
         else:
             free = [name for name in fitting if name not in sources.values() and not _is_no_sensor(name, types)]
             candidates = _likeliest(topic, free, sources)

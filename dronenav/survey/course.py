@@ -8,6 +8,7 @@ import numpy as np
 
 from dronenav.core.course import Course, GateSize, Place
 from dronenav.core.errors import InputError
+from dronenav.core.rig import Rig, Side
 from dronenav.geometry.arrays import Array
 from dronenav.geometry.pose import Pose
 from dronenav.geometry.rotations import yaw_of
@@ -16,6 +17,7 @@ from dronenav.survey.sightings import Sighting
 
 _MAX_SCALE_ERROR = 0.12
 _WELL_SEEN = 12
+_PLAIN_WITHIN, _MIN_SHARE_SEEN, _STRIDE = 5.0, 0.15, 3
 _SAME_GATE = 0.7  # In openings.
 _OUTER_PER_OPENING = 1.32
 
@@ -27,9 +29,11 @@ class Survey(NamedTuple):
     path: Array
 
 
-def survey(path: Sequence[Pose], sightings: Sequence[Sighting], opening: float, start_height: float) -> Survey:
+def survey(
+    path: Sequence[Pose], sightings: Sequence[Sighting], rig: Rig, opening: float, start_height: float
+) -> Survey:
     """`map` has its origin on the ground under the first pose, and x along that pose's heading."""
-    gates = gates_among(sightings, opening)
+    gates = [gate for gate in gates_among(sightings, opening) if not _is_a_ghost(gate, opening, path, rig)]
     if not gates:
         raise InputError("no gate was seen whole for long enough; try 'dronenav gates' on one of the images")
     if abs((measured := measured_opening(gates, opening)) / opening - 1) > _MAX_SCALE_ERROR:
@@ -62,6 +66,18 @@ def survey(path: Sequence[Pose], sightings: Sequence[Sighting], opening: float, 
     size = GateSize(opening, round(_OUTER_PER_OPENING * opening, 2))
     course = Course(Place((0.0, 0.0, start_height), 0.0), 1, size, places)
     return Survey(course, round(measured, 3), warnings, map_from_odom.apply(positions))
+
+
+def _is_a_ghost(gate: Gate, opening: float, path: Sequence[Pose], rig: Rig) -> bool:
+    """Corners of two gates can make up a third, which then goes unseen from wherever else it is in plain view."""
+    lens, mount = rig.cameras[Side.LEFT].camera, rig.base_from_camera(Side.LEFT)
+    place = Place.near(gate.place[:3], gate.place[3]).pose
+    corners, plain_views = place.apply(GateSize(opening, 2 * opening).corners), 0
+    for camera in (pose @ mount for pose in path[::_STRIDE]):
+        points, way = camera.inverse().apply(corners), place.inverse().apply(camera.position)
+        facing = 0.6 * np.linalg.norm(way) < abs(way[0]) < _PLAIN_WITHIN * opening
+        plain_views += bool(facing and points[:, 2].min() > 0 and lens.contains(lens.project(points)).all())
+    return len(gate.sightings) < _MIN_SHARE_SEEN * _STRIDE * plain_views
 
 
 def _passages(index: int, gate: Gate, positions: Array, opening: float) -> list[tuple[int, int, float]]:
