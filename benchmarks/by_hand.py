@@ -1,18 +1,23 @@
 """Simulated flights by hand, recorded as the drone launch would record them."""
 
+import math
 from contextlib import closing
 from dataclasses import replace
 
-from dronenav.assembly import build_stage
+import numpy as np
+
 from dronenav.cli.common import recorder
-from dronenav.core.course import Task
-from dronenav.core.messages import SECOND, FlightState, SupervisorStatus
+from dronenav.control.position import VelocityControl, shortened
+from dronenav.core.course import Course
+from dronenav.core.messages import SECOND
+from dronenav.geometry.pose import UP
 from dronenav.recording.failures import Failures
 from dronenav.runner import Runner
 from dronenav.sim.autopilot.pilot import Plan
 from dronenav.sim.flight import Flight
+from dronenav.sim.sensors import IMU_HZ
 
-LAP_SPEED = 2.5
+LAP_SPEED, BERTH = 2.5, 2.0
 
 
 class ByHand(Flight):
@@ -36,22 +41,52 @@ def calibration_flight(bag, setup, seed, autopilot):
             flight.fly_for(seconds)
 
 
+class GatePilot:
+    """Lines up with each gate in turn, looking at it, and goes through. On the way it gives all gates a wide berth."""
+
+    def __init__(self, setup):
+        self._control, self._course = VelocityControl(min(setup.vehicle.max_thrust, 20.0)), setup.course
+        self._centres, self._passed, self._lined_up = setup.course.gate_corners.mean(axis=1), 0, False
+
+    def fly(self, truth, _):
+        gate, position = self._course.gates[self._passed % len(self._centres)].pose, truth.pose.position
+        through, aside = (offset := gate.inverse().apply(position))[0], offset * [0, 1, 1]
+        entry = gate.apply(np.array([-self._run_up(gate), 0, 0]))
+        self._lined_up |= math.dist(position, entry) < 0.5
+        if self._lined_up:
+            velocity = gate.rotation @ ([LAP_SPEED / (1 + 8 * aside @ aside), 0, 0] - 2 * aside)
+        else:
+            velocity = shortened(2 * (entry - position), LAP_SPEED)
+            for away in position - self._centres:
+                outward, push = away / np.linalg.norm(away), np.clip(3 * (BERTH - np.linalg.norm(away)), 0, 1.5)
+                push *= min(math.dist(position, entry) / BERTH, 1)
+                velocity += push * (outward * (max(-velocity @ outward, 0) + 0.2) + 0.5 * np.cross(UP, outward))
+        if self._lined_up and through > 0.9:
+            self._passed, self._lined_up = self._passed + 1, False
+        velocity[2] = max(velocity[2], 3 * (0.7 + 0.35 * (not self._lined_up) - position[2]))
+        looking = gate.rotation[:, 0] if self._lined_up else gate.position - position
+        return self._control.command(truth, velocity, math.atan2(looking[1], looking[0]), 1 / IMU_HZ)
+
+    def _run_up(self, gate):
+        """As long as the walls and the other gates allow."""
+        low, high = self._course.free_space
+        for length in (3.5, 3.0, 2.5, 2.0, 1.5):
+            path = gate.apply(np.outer(np.linspace(0.1, 1, 8), [-length, 0, 0]))
+            crowded = (
+                np.count_nonzero(np.linalg.norm(path[:, None] - self._centres, axis=2).min(axis=0) < BERTH - 0.2) > 1
+            )
+            if not crowded and (path[-1, :2] > low[:2] + 0.6).all() and (path[-1, :2] < high[:2] - 0.6).all():
+                break
+        return length
+
+
 def lap(bag, setup, seed):
-    """A race policy that sees the truth stands in for the pilot. Gives the true start, and the referee's result."""
-    pilot = build_stage("controller", setup.preferring("controller", speed=LAP_SPEED))
-    pilot.on_status(SupervisorStatus(0, FlightState.TASK, "", Task.RACE))
-    sticks = []
-
-    def steer(truth, _):
-        pilot.on_odometry(truth)
-        sticks[:] = pilot.tick(truth.stamp) if truth.stamp % (SECOND // 50) == 0 or not sticks else sticks
-        return sticks[0].thrust, sticks[0].body_rates
-
-    unknown = replace(setup, course=type(setup.course)())
+    """Gives the true start, and the referee's result."""
+    unknown = replace(setup, course=Course())
     with recorder(bag, unknown) as listener, closing(ByHand(setup, seed, listener, "")) as flight:
         start = flight.simulator.truth.pose
         flight.fly_for(2.5)
-        flight.board.pilot.fly = steer
+        flight.board.pilot = GatePilot(setup)
         while not flight.simulator.referee.decided:
             flight.step()
         return start, flight.simulator.referee.result

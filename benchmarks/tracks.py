@@ -1,6 +1,6 @@
 """The policy for any course, on generated tracks from seed 1000, which it was not trained on.
 
-python benchmarks/tracks.py FOLDER [--tracks 20] [--runs 3] [--tangled]
+python benchmarks/tracks.py FOLDER [--tracks 20] [--runs 3] [--tangled] [--vehicle ordinary --calibration d435i]
 
 It writes each course into FOLDER. Where `NAME.json` lies beside `NAME.yaml` and has the shortest race that physics
 allows as `race_s`, it also gives the race's time against that limit.
@@ -22,16 +22,18 @@ from dronenav.core.files import make_folder_for, write_yaml
 from dronenav.sim.tracks import random_track
 
 
-def race(path, seed):
-    return fly(load_setup("racer", "racer", str(path)), seed)[0]
+def race(path, seed, calibration, vehicle):
+    return fly(load_setup(calibration, vehicle, str(path)), seed)[0]
 
 
-def main(folder, tracks, runs, seed, tangled, jobs):
+def main(folder, tracks, runs, seed, tangled, jobs, **drone):
     paths, finished, ratios = [folder / f"{seed + track}.yaml" for track in range(tracks)], 0, []
     for path in paths:
         write_yaml(make_folder_for(path), random_track(np.random.default_rng(int(path.stem)), 1, tangled))
     with ProcessPoolExecutor(jobs) as pool:
-        races = [[pool.submit(race, path, int(path.stem) + tracks * run) for run in range(runs)] for path in paths]
+        races = [
+            [pool.submit(race, path, int(path.stem) + tracks * run, **drone) for run in range(runs)] for path in paths
+        ]
         for path, running in zip(paths, races, strict=True):
             results, limit = [one.result() for one in running], path.with_suffix(".json")
             times = [result.race_s for result in results if result.finished]
@@ -51,5 +53,7 @@ if __name__ == "__main__":
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--seed", type=int, default=1000)
     parser.add_argument("--tangled", action="store_true", help="gates in any order, not round the room")
+    parser.add_argument("--vehicle", default="racer")
+    parser.add_argument("--calibration", default="racer")
     parser.add_argument("--jobs", type=int, default=2)
     main(**vars(parser.parse_args()))

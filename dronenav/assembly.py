@@ -27,6 +27,8 @@ class Setup:
     """By stage, the values that differ from the defaults."""
     actual: Vehicle | None = None
     """What the simulator flies, if not `vehicle`. No stage is told of it."""
+    actual_course: Course | None = None
+    """Likewise."""
 
     def preferring(self, stage: str, **values: Any) -> "Setup":
         """With other defaults for one stage; what the user has set still wins."""
@@ -56,14 +58,13 @@ def build_stage(name: str, setup: Setup) -> Any:
     told = replace(setup, course=replace(setup.course, trees=(), forest=None))
     arguments = {key: getattr(told, key) for key in row.takes}
     if row.networks:
-        from dronenav.core.network import Network  # Only the stages that have one load onnxruntime.
+        from dronenav.core.network import Network, shipped_networks  # Only the stages that have one load onnxruntime.
 
         for kind, parameter in row.networks.items():
             given = getattr(parameters, parameter)
-            found = [Network(path, kind) for path in ([Path(given)] if given else sorted(MODELS.glob(f"{kind}*.onnx")))]
-            arguments[kind] = (
-                found[0] if len(found) == 1 else cls.choose(found, parameters, told.vehicle, told.rig, told.course)
-            )
+            found = [Network(Path(given), kind)] if given else shipped_networks(kind)
+            chosen = found[0] if len(found) == 1 else cls.choose(found, parameters, told.vehicle, told.rig, told.course)
+            arguments[kind] = chosen
     return cls(parameters, **arguments)
 
 

@@ -1,4 +1,7 @@
+import json
+
 import numpy as np
+import onnx
 import pytest
 import yaml
 from hypothesis import given
@@ -8,9 +11,11 @@ from numpy.testing import assert_allclose
 from dronenav.core.calibration import load_rig, rig_from_kalibr
 from dronenav.core.course import Course, load_course
 from dronenav.core.errors import InputError
-from dronenav.core.files import CONFIG, read_yaml
+from dronenav.core.files import CONFIG, MODELS, read_yaml
+from dronenav.core.network import Network
 from dronenav.core.rig import Side
 from dronenav.core.schema import parse
+from dronenav.core.tables import Table
 from dronenav.core.vehicle import Vehicle, load_vehicle
 
 SHIPPED = {"courses": "split-s", "vehicles": "racer", "rigs": "racer"}
@@ -101,3 +106,31 @@ def test_any_value_anywhere_is_read_or_refused_in_one_line(kind, data):
             assert parse(Course if kind == "courses" else Vehicle, content, "file").version == 1
     except InputError as error:
         assert str(error).startswith("file: ")
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"), [("a: " + "[" * 900_000, "nest deeper"), ("a:\n" + "- " * 5000, "not valid YAML")]
+)
+def test_deep_nesting_is_refused(tmp_path, text, cause):
+    (tmp_path / "deep.yaml").write_text(text)
+    with pytest.raises(InputError, match=cause):
+        load_course(tmp_path / "deep.yaml")
+
+
+@given(st.lists(st.sampled_from([*b',;\t"\r\n.-1e#\x00\xff']), max_size=30).map(bytes), st.integers(0, 40))
+def test_any_bytes_in_a_table_are_read_or_refused(tmp_path_factory, noise, at):
+    content, path = b"t,a,b,c,d\n0,1,2,3,4\n1,1.5,2,3,4\n", tmp_path_factory.getbasetemp() / "fuzzed.csv"
+    path.write_bytes(content[:at] + noise + content[at:])
+    try:
+        assert np.isfinite(Table(path).numbers(["t", "a", "d"])).all()
+    except InputError as error:
+        assert str(error).startswith(str(path))
+
+
+def test_a_model_with_other_inputs_or_lacking_facts_is_refused_on_loading(tmp_path):
+    for kind, facts, cause in (("race", {}, "lacks 'course'"), ("depth", {"members": 1}, "a depth model's inputs are")):
+        model = onnx.load(MODELS / "avoid.onnx")
+        onnx.helper.set_model_props(model, {"dronenav": json.dumps({"version": 1, "kind": kind, **facts})})
+        onnx.save(model, tmp_path / "model.onnx")
+        with pytest.raises(InputError, match=cause):
+            Network(tmp_path / "model.onnx", kind)

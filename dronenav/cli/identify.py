@@ -22,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--check", type=Path, metavar="LOG", help="score the result on this log, without learning from it"
     )
     parser.add_argument(
-        "--reference", default="", metavar="TOPIC", help="the true pose in the bags, as from motion capture"
+        "--reference", default="", metavar="TOPIC", help="the true pose in the bags, as from motion capture, or 'none'"
     )
     parser.add_argument("--out", type=Path, metavar="F", help="the new vehicle file")
     add_json_option(parser)

@@ -17,6 +17,7 @@ from tqdm import tqdm
 
 from dronenav.assembly import Setup, load_setup
 from dronenav.cli.common import add_stack_options, learning, recorder, report, whole_number
+from dronenav.core.course import load_course
 from dronenav.core.errors import InputError
 from dronenav.core.files import new_output
 from dronenav.core.messages import SECOND
@@ -42,6 +43,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--actual", metavar="F", help="the vehicle that really flies, while the stack believes --vehicle"
     )
+    parser.add_argument("--actual-course", metavar="F", help="the one that really stands, while the stack has COURSE")
     parser.add_argument("--policy", metavar="F", help="from 'train race' (default: the shipped one that fits)")
     parser.add_argument(
         "--cluster", metavar="ADDRESS", help="a Dask scheduler to fly the runs on (default: every core)"
@@ -54,6 +56,8 @@ def run(arguments: argparse.Namespace) -> int:
     setup = load_setup(calibration, arguments.vehicle, arguments.course, arguments.parameters)
     if arguments.actual:
         setup = replace(setup, actual=load_vehicle(arguments.actual))
+    if arguments.actual_course:
+        setup = replace(setup, actual_course=load_course(arguments.actual_course))
     if arguments.policy:
         setup = setup.preferring("controller", model=arguments.policy)
     if arguments.speed is not None:

@@ -1,12 +1,11 @@
 """The `controller` stage: it proposes commands for the task that the supervisor names."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from dronenav.control.navigator import Navigator
 from dronenav.control.observation import PERIOD
-from dronenav.control.racer import Racer, why_unfit
+from dronenav.control.racer import Racer, best_policy
 from dronenav.core.course import Course, Task
 from dronenav.core.join import StampJoin
 from dronenav.core.messages import (
@@ -51,16 +50,7 @@ class Controller:
 
     @staticmethod
     def choose(networks: list[Network], parameters: Parameters, vehicle: Vehicle, rig: Rig, course: Course) -> Network:
-        """Of those that fit, the policy for just this race, or else the one that practised on the likest vehicle."""
-
-        def unlikeness(network: Network) -> tuple[bool, bool, float]:
-            unfit, for_any = (
-                bool(why_unfit(network.facts, course, vehicle, rig, parameters.speed)),
-                not network.facts["course"],
-            )
-            return unfit, unfit != for_any, abs(math.log(network.facts["thrust"] / vehicle.max_thrust))
-
-        return min(networks, key=unlikeness)
+        return best_policy(networks, course, vehicle, rig, parameters.speed)
 
     def on_odometry(self, odometry: Odometry) -> None:
         if odometry.plausible:

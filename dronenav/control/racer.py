@@ -1,6 +1,7 @@
 """A learned policy that races through the course's gates."""
 
 import json
+import math
 from dataclasses import asdict
 from typing import Any
 
@@ -41,6 +42,17 @@ def why_unfit(facts: dict[str, Any], course: Course, vehicle: Vehicle, rig: Rig,
     if facts["course"] != layout_of(course):
         return "was trained for another course"
     return "was trained for its own pace; the shipped policy takes a speed limit" if speed_limit else ""
+
+
+def best_policy(policies: list[Network], course: Course, vehicle: Vehicle, rig: Rig, speed_limit: float) -> Network:
+    """Of those that fit, the one for just this race, or else the one that practised on the likest vehicle."""
+
+    def rank(policy: Network) -> tuple[bool, bool, float]:
+        unfit, for_any = bool(why_unfit(policy.facts, course, vehicle, rig, speed_limit)), not policy.facts["course"]
+        # Where none fits, one for any course gives the more useful reason.
+        return unfit, unfit != for_any, abs(math.log(policy.facts["thrust"] / vehicle.max_thrust))
+
+    return min(policies, key=rank)
 
 
 class Racer:

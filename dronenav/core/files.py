@@ -3,18 +3,20 @@
 import hashlib
 import json
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from ruamel.yaml import YAML
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from dronenav.core.errors import InputError
 
-MAX_YAML_BYTES = 1_000_000
+MAX_YAML_BYTES, MAX_NESTING = 1_000_000, 32
 
 _PACKAGE = Path(__file__).parents[1]
 # Installed, the data folders are inside the package; in a checkout they are beside it.
@@ -38,7 +40,10 @@ def read_yaml(path: Path) -> dict[str, Any]:
         if path.stat().st_size > MAX_YAML_BYTES:
             raise InputError(f"{path}: larger than the {MAX_YAML_BYTES:,} bytes that a YAML file may be")
         # OpenCV and Kalibr users' files start with a directive that is not YAML.
-        content = YAML(typ="safe", pure=True).load(path.read_text(encoding="utf-8-sig").replace("%YAML:1.0", "#", 1))
+        text = path.read_text(encoding="utf-8-sig").replace("%YAML:1.0", "#", 1).replace("\N{NO-BREAK SPACE}", " ")
+        if np.cumsum([1 if mark in "[{" else -1 for mark in re.findall(r"[][{}]", text)]).max(initial=0) > MAX_NESTING:
+            raise InputError(f"{path}: its brackets nest deeper than {MAX_NESTING}")
+        content = YAML(typ="safe", pure=True).load(text)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from error
     except MarkedYAMLError as error:

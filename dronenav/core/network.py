@@ -8,7 +8,7 @@ from typing import Any
 import onnxruntime
 
 from dronenav.core.errors import InputError
-from dronenav.core.files import digest_of
+from dronenav.core.files import MODELS, digest_of
 from dronenav.geometry.arrays import Array
 
 FORMAT_VERSION = 1
@@ -63,6 +63,10 @@ class Network:
 
     def __call__(self, *inputs: Array) -> list[Array]:
         return self._session.run(None, dict(zip(self._input_names, inputs, strict=True)))
+
+
+def shipped_networks(kind: str) -> list[Network]:
+    return [Network(path, kind) for path in sorted(MODELS.glob(f"{kind}*.onnx"))]
 
 
 def _providers(path: Path) -> list[tuple[str, dict[str, Any]]]:

@@ -109,7 +109,7 @@ def _read_bag(path: Path, reference_topic: str) -> Log:
     bag, heard = BagReader(path), defaultdict(list)
     topics = {f"/{topic}": topic for topic in ("odometry", "command", IMU, "vio/imu_bias", "tf_static")}
     topics["/tf_static"], reference = "/tf_static", "/" + (reference_topic or GROUND_TRUTH).lstrip("/")
-    if reference_topic and bag.types.get(reference) != codecs.ros_type(GROUND_TRUTH):
+    if reference_topic not in ("", "none") and bag.types.get(reference) != codecs.ros_type(GROUND_TRUTH):
         raise InputError(f"{path}: it has no nav_msgs/Odometry on {reference}")
     for name, message in bag.read(topics := topics | {reference: GROUND_TRUTH}):
         heard[topics[name]].append(codecs.from_wire(topics[name], message))

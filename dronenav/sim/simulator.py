@@ -39,7 +39,7 @@ class Simulator:
     """It stands behind a simulated `autopilot` on loopback, or takes `command` as a topic if none is named."""
 
     def __init__(self, setup: Setup, seed: int, autopilot: str = "", address: str = "") -> None:
-        course, vehicle, rig = setup.course, setup.actual or setup.vehicle, setup.rig
+        course, vehicle, rig = setup.actual_course or setup.course, setup.actual or setup.vehicle, setup.rig
         vehicle_rng, world_rng, imu_rng, camera_rng, autopilot_rng, forest_rng = _random_streams(seed)
         self.now = START_TIME
         self._quadrotor = dynamics.draw_quadrotors(vehicle, course.start, 1, vehicle_rng)[0]
@@ -48,7 +48,7 @@ class Simulator:
         start = dynamics.pose_of(self._quadrotor)
         obstacles, speed = obstacles_of(course, forest_rng), setup.parameters.get("controller", {}).get("speed", 0.0)
         self.referee = Referee(course, vehicle.radius, start.position, obstacles, speed)
-        self.autopilot = simulated_autopilot(autopilot, address, setup.vehicle, autopilot_rng)
+        self.autopilot = simulated_autopilot(autopilot, address, vehicle, autopilot_rng)
         self._rig, self._imu = rig, Imu(rig.base_from_imu, rig.imu_noise, imu_rng, rig.accelerometer_range)
         flex = math.radians(vehicle.quirks.mount_flex_deg if vehicle.quirks else 0.0)
         self._cameras = Cameras(

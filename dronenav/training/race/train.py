@@ -10,12 +10,11 @@ import torch
 from tqdm import trange
 
 from dronenav.control.observation import INPUTS, MIN_SPEED_LIMIT, NO_SPEED_LIMIT, PERIOD
-from dronenav.control.racer import MIN_CLEARANCE, layout_of, why_unfit
+from dronenav.control.racer import MIN_CLEARANCE, best_policy, layout_of, why_unfit
 from dronenav.control.traits import ORDINARY, traits_of, view_of
 from dronenav.core.course import Course
 from dronenav.core.errors import InputError
-from dronenav.core.files import MODELS
-from dronenav.core.network import Network
+from dronenav.core.network import Network, shipped_networks
 from dronenav.core.residual import EstimatorError
 from dronenav.core.rig import Rig, Side
 from dronenav.core.vehicle import Vehicle
@@ -64,7 +63,8 @@ def train_race(
         RaceEnvironment(entries(tracks, True), camera_axis, margin, _RACERS_PER_THREAD, child)
         for child in map(np.random.default_rng, rng.integers(1 << 62, size=_THREADS))
     ]
-    start = start or (MODELS / "race.onnx" if course else None)
+    general = [policy for policy in shipped_networks("race") if not policy.facts["course"]]
+    start = start or (best_policy(general, course, vehicle, rig, 0.0).path if course else None)
     schedule = _FOR_ONE_COURSE if course else _GOING_ON if start else _FROM_NOTHING
     learner = Learner(INPUTS, RaceEnvironment.privileged_inputs, schedule)
     if start:
