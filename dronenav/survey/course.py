@@ -34,11 +34,12 @@ def survey(
 ) -> Survey:
     """`map` has its origin on the ground under the first pose, and x along that pose's heading."""
     gates = [gate for gate in gates_among(sightings, opening) if not _is_a_ghost(gate, opening, path, rig)]
+    gates = [gate for gate in gates if not any(_outranks(other, gate, opening) for other in gates)]
     if not gates:
         raise InputError("no gate was seen whole for long enough; try 'dronenav gates' on one of the images")
     if abs((measured := measured_opening(gates, opening)) / opening - 1) > _MAX_SCALE_ERROR:
         raise InputError(f"the openings measure {measured:.2f} m, not {opening:g} m; give their size with --opening")
-    gates, positions = without_drift(gates, opening, np.array([pose.position for pose in path]))
+    gates, positions = without_drift(gates, measured, np.array([pose.position for pose in path]))
     passed: list[tuple[Gate, float]] = []
     passages = (one for number, gate in enumerate(gates) for one in _passages(number, gate, positions, opening))
     for _, index, yaw in sorted(passages):
@@ -68,6 +69,12 @@ def survey(
     return Survey(course, round(measured, 3), warnings, map_from_odom.apply(positions))
 
 
+def _outranks(gate: Gate, other: Gate, opening: float) -> bool:
+    return (
+        len(gate.sightings) > len(other.sightings) and math.dist(gate.place[:3], other.place[:3]) < _SAME_GATE * opening
+    )
+
+
 def _is_a_ghost(gate: Gate, opening: float, path: Sequence[Pose], rig: Rig) -> bool:
     """Corners of two gates can make up a third, which then goes unseen from wherever else it is in plain view."""
     lens, mount = rig.cameras[Side.LEFT].camera, rig.base_from_camera(Side.LEFT)
@@ -77,7 +84,8 @@ def _is_a_ghost(gate: Gate, opening: float, path: Sequence[Pose], rig: Rig) -> b
         points, way = camera.inverse().apply(corners), place.inverse().apply(camera.position)
         facing = 0.6 * np.linalg.norm(way) < abs(way[0]) < _PLAIN_WITHIN * opening
         plain_views += bool(facing and points[:, 2].min() > 0 and lens.contains(lens.project(points)).all())
-    return len(gate.sightings) < _MIN_SHARE_SEEN * _STRIDE * plain_views
+    near = sum(math.dist(one.camera.position, place.position) < _PLAIN_WITHIN * opening for one in gate.sightings)
+    return near < _MIN_SHARE_SEEN * _STRIDE * plain_views
 
 
 def _passages(index: int, gate: Gate, positions: Array, opening: float) -> list[tuple[int, int, float]]:
