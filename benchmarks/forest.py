@@ -3,6 +3,8 @@
 python benchmarks/forest.py speeds --runs 100 --plot forest.png
 python benchmarks/forest.py one-camera     at 5 m/s, also with learning off and with the deviation ignored
 python benchmarks/forest.py worlds         at 3 m/s, in kinds of world that the policy was not trained on
+python benchmarks/forest.py stops          facing a wall, a dead end or darkness, where it must come to rest
+python benchmarks/forest.py ordinary       at 5 m/s, with the ordinary drone and its D435i
 
 With one camera, the left and the right fail in turn, in mid-forest.
 """
@@ -11,6 +13,7 @@ import argparse
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
+from itertools import product
 
 import dronenav  # noqa: F401  It sets the maths libraries to one thread, so it comes before them.
 
@@ -20,11 +23,19 @@ from flights import fly
 from matplotlib.figure import Figure
 
 from dronenav.assembly import load_setup
-from dronenav.graph import IMAGE_TOPICS
+from dronenav.core.messages import Image
+from dronenav.graph import GROUND_TRUTH, IMAGE_TOPICS
 from dronenav.sim.flight import Flight
 from dronenav.sim.obstacles import bodies_of, clearance, obstacles_of
+from dronenav.sim.sensors import IMU_HZ
 
 MID_FOREST = 25.0
+WALL = tuple((40.0, y, 1.0) for y in np.arange(-24.0, 24.0))
+BARRIERS = {
+    "a wall": WALL,
+    "a dead end": (*WALL[19:30], *((x, y, 1.0) for x in np.arange(-8.0, 40.0, 1.5) for y in (-5.0, 5.0))),
+    "darkness": WALL,
+}
 
 
 class OneCameraFlight(Flight):
@@ -47,12 +58,41 @@ class CarelessFlight(OneCameraFlight):
         navigator.see = lambda depth, stddev: see(depth, replace(stddev, metres=np.zeros_like(stddev.metres)))
 
 
-def trial(seed, speed, kind="trunks", flight_class=Flight, learn=True):
-    setup = (
-        load_setup("racer", "racer", "forest")
-        .preferring("controller", speed=speed)
-        .preferring("mono_depth", learn=learn)
+class DarkFlight(Flight):
+    """From mid-forest the light fades over a second, to what the sensor's noise all but drowns."""
+
+    _faded = 0.0
+
+    def _sensed(self):
+        self._faded = min(self._faded + (self.simulator.truth.pose.position[0] > MID_FOREST) / IMU_HZ, 0.99)
+        for topic, message in super()._sensed():
+            if isinstance(message, Image) and self._faded:
+                noise = np.random.default_rng(message.stamp).normal(8, 2, message.pixels.shape)
+                message = replace(
+                    message, pixels=((1 - self._faded) * message.pixels + self._faded * noise).astype(np.uint8)
+                )
+            yield topic, message
+
+
+def stop(seed, speed, obstacle, flight_class):
+    """How it is flying when the referee gives up."""
+    setup = load_setup("racer", "racer", "forest").preferring("controller", speed=speed)
+    course = replace(setup.course, forest=None, trees=BARRIERS[obstacle])
+    result, heard = fly(replace(setup, course=course), seed, [GROUND_TRUTH], flight_class=flight_class)
+    resting = np.linalg.norm(heard[GROUND_TRUTH][-1].velocity) < 0.5
+    return (
+        result.failure
+        if result.failure.startswith("hit")
+        else "landed"
+        if result.failure == "landed"
+        else "at rest"
+        if resting
+        else "moving"
     )
+
+
+def trial(seed, speed, kind="trunks", flight_class=Flight, learn=True, drone=("racer", "racer")):
+    setup = load_setup(*drone, "forest").preferring("controller", speed=speed).preferring("mono_depth", learn=learn)
     course = replace(setup.course, forest=replace(setup.course.forest, kind=kind))
     result, _ = fly(replace(setup, course=course), seed, flight_class=flight_class)
     return (
@@ -71,7 +111,7 @@ def blind(runs):
 def main(experiment, runs, seed, speeds, plot, jobs):
     with ProcessPoolExecutor(jobs) as pool:
 
-        def measure(label, speed, **options):
+        def measure(label, speed, trial=trial, **options):
             flights = [pool.submit(trial, seed + run, speed, **options) for run in range(runs)]
             endings = Counter(flight.result() for flight in flights)
             print(f"{label}, {speed:g} m/s: {dict(endings.most_common())}", flush=True)
@@ -80,6 +120,18 @@ def main(experiment, runs, seed, speeds, plot, jobs):
         if experiment == "worlds":
             for kind in ("branches", "doorways", "poles", "moving"):
                 measure(kind, 3.0, kind=kind)
+        elif experiment == "stops":
+            for obstacle, speed in product(BARRIERS, (5.0, 10.0)):
+                for flight_class in [DarkFlight] if obstacle == "darkness" else [Flight, OneCameraFlight]:
+                    measure(
+                        f"{obstacle}, {flight_class.__name__}",
+                        speed,
+                        stop,
+                        obstacle=obstacle,
+                        flight_class=flight_class,
+                    )
+        elif experiment == "ordinary":
+            measure("the ordinary drone", 5.0, drone=("d435i", "ordinary"))
         elif experiment == "one-camera":
             measure("one camera", 5.0, flight_class=OneCameraFlight)
             measure("one camera, learning off", 5.0, flight_class=OneCameraFlight, learn=False)
@@ -105,7 +157,7 @@ def draw(speeds, curves, path):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("experiment", choices=["speeds", "one-camera", "worlds"])
+    parser.add_argument("experiment", choices=["speeds", "one-camera", "worlds", "stops", "ordinary"])
     parser.add_argument("--runs", type=int, default=100)
     parser.add_argument("--seed", type=int, default=1000)
     parser.add_argument("--speeds", type=float, nargs="+", default=[3, 5, 7, 10, 12, 15])

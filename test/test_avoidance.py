@@ -26,9 +26,10 @@ def test_a_point_on_a_manoeuvres_curve_blocks_it_there(setup, sideways):
 
 
 def test_the_safe_speed_is_zero_with_no_room_and_grows_with_it():
-    speeds = [safe_speed(free) for free in (0, 0.5, 2, 8, SIGHT)]
+    speeds = [safe_speed(free, 40.0) for free in (0, 0.5, 2, 8, SIGHT)]
     assert speeds[:2] == [0, 0]
     assert 0 < speeds[2] < speeds[3] < 10 < 15 < speeds[4]
+    assert safe_speed(8, 12.0) < 0.75 * speeds[3]
 
 
 def test_the_forest_has_its_stated_density_and_its_trunks_their_girth():

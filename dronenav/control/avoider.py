@@ -9,9 +9,9 @@ from dronenav.control.fan import SIGHT, Fan, Glimpse, directions
 from dronenav.core.geofence import Geofence
 from dronenav.core.network import Network
 from dronenav.geometry.arrays import Array
-from dronenav.geometry.pose import UP
+from dronenav.geometry.pose import GRAVITY, UP
 
-_BRAKING, _REACTION, _STOP_SHORT = 9.0, 0.2, 0.9
+_BRAKING, _BRAKING_SHARE, _REACTION, _STOP_SHORT = 9.0, 0.55, 0.2, 0.9
 _MAX_DETOUR = math.radians(65)
 _MIN_HEIGHT = 0.8
 _TRIM = 0.03  # The fan is coarse up and down, so the climb may differ from its ray's by this much.
@@ -25,10 +25,11 @@ class Choice(NamedTuple):
     """Metres."""
 
 
-def safe_speed(free: float) -> float:
+def safe_speed(free: float, max_thrust: float) -> float:
     """From which it could stop within a free distance."""
-    reaction = _BRAKING * _REACTION
-    return math.sqrt(reaction**2 + 2 * _BRAKING * max(free - _STOP_SHORT, 0)) - reaction
+    braking = min(_BRAKING, _BRAKING_SHARE * math.sqrt(max_thrust**2 - GRAVITY**2))
+    reaction = braking * _REACTION
+    return math.sqrt(reaction**2 + 2 * braking * max(free - _STOP_SHORT, 0)) - reaction
 
 
 class Avoider:

@@ -30,7 +30,7 @@ _MAX_CLIMB = 1.0
 class Navigator:
     def __init__(self, vehicle: Vehicle, rig: Rig, course: Course, network: Network, speed: float, dt: float) -> None:
         self._control, self._speed, self._dt = VelocityControl(vehicle.max_thrust), speed, dt
-        self._drag = np.divide(vehicle.drag, vehicle.mass)
+        self._drag, self._max_thrust = np.divide(vehicle.drag, vehicle.mass), vehicle.max_thrust
         self._fan, self._mount = Fan(depth_camera(rig), vehicle.radius), base_from_rectified(rig, Side.LEFT)
         self._avoider = Avoider(network, self._fan, Geofence(course))
         self.poses = PoseHistory(200, rig.time_shift)
@@ -67,7 +67,7 @@ class Navigator:
         choice = None if self._turning else self._choose(odometry, goal, math.atan2(*self._way(odometry)[1::-1]))
         distance = math.hypot(*offset)
         arriving = min(math.sqrt(2 * _SLOWING_FOR_THE_GOAL * self._speed * distance), 2 * distance)
-        speed = min(self._speed, arriving, safe_speed(choice.free)) if choice else 0.0
+        speed = min(self._speed, arriving, safe_speed(choice.free, self._max_thrust)) if choice else 0.0
         if not choice or speed < min(_CRAWL, self._speed / 2):
             return self._wait(odometry, bearing)
         # Between where it goes and where it wants to, so that it sees both.
@@ -83,7 +83,7 @@ class Navigator:
         self._turning = not choice or choice.free < (_GO_AT if self._turning else _TURN_AT)
         if not choice or self._turning:
             return self._wait(odometry, yaw + 0.5)
-        speed = min(self._speed, safe_speed(choice.free))
+        speed = min(self._speed, safe_speed(choice.free, self._max_thrust))
         return self._go(odometry, choice.direction, speed, math.atan2(choice.direction[1], choice.direction[0]))
 
     def _choose(self, odometry: Odometry, goal: Array, heading: float) -> Choice | None:

@@ -18,7 +18,7 @@ from dronenav.core.vehicle import Vehicle
 from dronenav.geometry.arrays import Array
 from dronenav.geometry.rotations import rotation_from_vector
 
-_SPEED_ON_ANY_COURSE = 10.0  # Flat out it is an eighth faster, and crashes twice as often.
+_SPEED_PER_THRUST = 0.35
 MIN_CLEARANCE = 0.25
 """Metres between the vehicle and each side of an opening that the policy for any course needs."""
 
@@ -27,6 +27,11 @@ def layout_of(course: Course) -> dict[str, Any]:
     """What a policy for one course depends on, as its file records it. The number of laps is free."""
     keys = ("start", "gate_size", "gates", "bounds", "keep_out")
     return json.loads(json.dumps({key: asdict(course)[key] for key in keys if getattr(course, key)}))
+
+
+def usual_speed(vehicle: Vehicle) -> float:
+    """On a course that it has not practised. Any faster gains little time, and loses more races."""
+    return _SPEED_PER_THRUST * vehicle.max_thrust
 
 
 def why_unfit(facts: dict[str, Any], course: Course, vehicle: Vehicle, rig: Rig, speed_limit: float) -> str:
@@ -62,7 +67,7 @@ class Racer:
         if reason := why_unfit(network.facts, course, vehicle, rig, speed_limit):
             raise InputError(f"{network.path.name} {reason}; 'dronenav train race' makes a policy that fits")
         self._course, self._network = course, network
-        usual_limit = NO_SPEED_LIMIT if network.facts["course"] else _SPEED_ON_ANY_COURSE
+        usual_limit = NO_SPEED_LIMIT if network.facts["course"] else usual_speed(vehicle)
         self._race = race_of(course, vehicle, speed_limit or usual_limit)
         self._observation = np.zeros((1, INPUTS), np.float32)
         self.restart()

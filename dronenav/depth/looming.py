@@ -25,8 +25,8 @@ _ROWS, _COLUMNS, _DISPARITIES = 320, 160, 30
 _STEP = math.tau / _ROWS
 _FIRST_COLUMN = math.log(math.tan(math.radians(65) / 2)) - _COLUMNS * _STEP
 _COARSENESS = 4  # The projection is smooth, so it is worked out for only some of the pixels.
-_BASELINE, _MIN_BASELINE, _KEYFRAME_SPACING = 0.7, 0.4, 0.08
-_MAX_AGE = 0.6
+_BASELINE, _MIN_BASELINE, _KEYFRAME_SPACING = 0.62, 0.4, 0.08
+_MIN_AGE, _MAX_AGE = 0.115, 0.6
 _MIN_AGREEMENT = 0.3
 _PIXEL_NOISE, _SCALE_NOISE = 0.15, 0.06
 _BLIND_SPOT, _ASSUMPTION_NOISE = math.radians(5), 0.15
@@ -61,11 +61,10 @@ class Looming:
 
     def partner(self, time: float, pose: Pose) -> _Keyframe | None:
         """The earlier image to match, if it has just come a good way."""
-        recent = (
-            (math.dist(pose.position, key.pose.position), key) for key in self._keyframes if time - key.time < _MAX_AGE
-        )
-        far_enough = {abs(baseline - _BASELINE): key for baseline, key in recent if baseline > _MIN_BASELINE}
-        return far_enough[min(far_enough)] if far_enough else None
+        baselines = [(math.dist(pose.position, key.pose.position), time - key.time, key) for key in self._keyframes]
+        usable = [one for one in baselines if one[0] > _MIN_BASELINE and one[1] < _MAX_AGE]
+        old_enough = [key for baseline, age, key in usable if baseline > _BASELINE and age > _MIN_AGE]
+        return old_enough[-1] if old_enough else usable[0][2] if usable else None
 
     def measure(self, image: Array, pose: Pose, key: _Keyframe) -> Measurement | None:
         """None unless the images bear the poses out."""
@@ -104,11 +103,11 @@ class Looming:
             np.where(known, one, 0) for one in (nearness, 1 / (variance + (_SCALE_NOISE * nearness) ** 2))
         )
 
-        # Dead ahead nothing slides. What stands there reaches above or below, so the nearest of that is assumed.
-        blind, line = (aside <= _BLIND_SPOT) & (along > 0), np.zeros((2 * self._reach + 1,) * 2, np.uint8)
-        ends = self._reach * (1 + np.outer([-1, 1], up[:2]) / (math.hypot(*up[:2]) + 1e-9))
-        foot, head = ends.round().astype(int).tolist()
-        cv2.line(line, foot, head, (1,))
-        assumed = cv2.dilate(cv2.medianBlur(nearness, 3), line)[blind]
+        # Dead ahead nothing slides, so whatever stands both above and below there is taken to stand between.
+        blind, smooth = (aside <= _BLIND_SPOT) & (along > 0), cv2.medianBlur(nearness, 3)
+        steps = np.outer(np.arange(1, self._reach + 1), up[1::-1] / (math.hypot(*up[:2]) + 1e-9)).round().astype(int)
+        places = np.argwhere(blind)[:, None, None] + np.array([steps, -steps])
+        beyond = smooth.take(np.ravel_multi_index(tuple(places.T), smooth.shape, mode="clip"))
+        assumed = beyond.max(axis=0).min(axis=0)
         nearness[blind], weight[blind] = assumed, (assumed > 0) / (_ASSUMPTION_NOISE * assumed + 0.01) ** 2
         return Measurement(nearness, weight)

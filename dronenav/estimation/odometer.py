@@ -16,7 +16,7 @@ from dronenav.geometry.arrays import Array
 from dronenav.geometry.pose import Pose
 from dronenav.geometry.rotations import skew
 
-_REFILL_BELOW = 0.85
+_REFILL_BELOW = 0.8
 _NEAR_DISPARITY, _FAR_SHARE = 2.5, 0.45
 _REFILL_PAUSE = nanoseconds(0.09)
 _MIN_LANDMARKS = 6
@@ -25,7 +25,7 @@ _DEPTH_GUESSES = np.array([0.0, -1.0, 1.0, 2.0])  # In deviations.
 _MAX_GUESS_STEP, _UNKNOWN_NEARNESS = 0.2, 0.3
 # A healthy filter rejects about one tracked feature in twenty, and one that has diverged, most.
 _MAX_MISFIT, _MISFIT_MEMORY = 0.2, 10
-_MAX_SLIDE = 0.6  # Pixels.
+_MAX_SLIDE, _MAX_SLIDE_PIXELS = 0.0025, 0.6
 _REST_PIXELS, _REST_TIME, _REST_SPEED = 0.7, nanoseconds(0.4), 0.03
 
 
@@ -77,7 +77,7 @@ class Odometer:
             fit = estimator.update(view.camera.rays(pixels), seen, noise, drift, one_camera=len(frame.images) == 1)
             self._misfit += ((seen.sum() - fit.sum()) / max(seen.sum(), _MIN_LANDMARKS) - self._misfit) / _MISFIT_MEMORY
             # Where an edge crosses what is behind it, there is a corner that belongs to no point.
-            fit &= estimator.slides * view.camera.fx < _MAX_SLIDE
+            fit &= estimator.slides < max(_MAX_SLIDE, _MAX_SLIDE_PIXELS / view.camera.fx)
             self._pixels, self._resting_at = pixels[fit], self._resting_at[fit]
         estimator.keep_landmarks(fit)
         if self.features >= _MIN_LANDMARKS:
@@ -123,9 +123,13 @@ class Odometer:
             right = self._rig.cameras[Side.RIGHT]
             pose = self.filter.rig_pose @ right.imu_from_camera
             other = View(right.camera, pose, pyramid_of(frame.images[Side.RIGHT]))
-            nearness, good, disparity_scale = triangulate(view, other, pixels)
-            chosen = self._near_ones_first(nearness * disparity_scale, good, disparity_scale)[:wanted]
-            pixels, nearness = pixels[chosen], nearness[chosen]
+            nearness, good, disparity_scale = triangulate(view, other, pixels[: 2 * wanted])
+            chosen = self._near_ones_first(nearness * disparity_scale, good, disparity_scale)
+            if len(chosen) < wanted and len(pixels) > 2 * wanted:  # The search is costly, and the strongest mostly do.
+                more = triangulate(view, other, pixels[2 * wanted :])
+                nearness, good = np.r_[nearness, more[0]], np.r_[good, more[1]]
+                chosen = self._near_ones_first(nearness * disparity_scale, good, disparity_scale)
+            pixels, nearness = pixels[chosen[:wanted]], nearness[chosen[:wanted]]
             spread = np.full(len(pixels), self._tracking.disparity_noise / disparity_scale)
         else:
             pixels = pixels[:wanted]

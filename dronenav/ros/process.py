@@ -5,6 +5,7 @@ import gc
 import os
 import signal
 from collections.abc import Mapping, Sequence
+from importlib.util import find_spec
 from typing import Any
 
 from dronenav.assembly import imported
@@ -65,13 +66,12 @@ def catch_signals() -> list[int]:
 
 
 def _executor() -> Any:
+    """That of Jazzy's later releases takes half the CPU for a small message."""
     from rclpy.executors import SingleThreadedExecutor
 
-    if os.environ.get("EV"):
-        from rclpy.experimental import EventsExecutor
-
-        return EventsExecutor()
-    return SingleThreadedExecutor()
+    return (
+        imported("rclpy.experimental:EventsExecutor")() if find_spec("rclpy.experimental") else SingleThreadedExecutor()
+    )
 
 
 def host(parameters: Mapping[str, Mapping[str, Any]], ros_arguments: Sequence[str]) -> int:

@@ -10,7 +10,7 @@ import torch
 from tqdm import trange
 
 from dronenav.control.observation import INPUTS, MIN_SPEED_LIMIT, NO_SPEED_LIMIT, PERIOD
-from dronenav.control.racer import MIN_CLEARANCE, best_policy, layout_of, why_unfit
+from dronenav.control.racer import MIN_CLEARANCE, best_policy, layout_of, usual_speed, why_unfit
 from dronenav.control.traits import ORDINARY, traits_of, view_of
 from dronenav.core.course import Course
 from dronenav.core.errors import InputError
@@ -28,7 +28,7 @@ from dronenav.training.race.trial import run_trial
 
 STEPS, STEPS_FOR_ANY_COURSE = 1000, 7000
 _RACERS_PER_THREAD, _THREADS = 512, 2
-_TRACKS = 3000
+_TRACKS = 5000
 _MARGIN, _MARGIN_FOR_ANY_COURSE = 0.065, 0.055
 _ERROR_ON_ANY_COURSE = EstimatorError(position=0.033, velocity=0.08)
 _FOR_ONE_COURSE = Schedule(noise=(0.35, 0.05), horizon=(60.0, 100.0), caution=0.2, critic_alone=15)
@@ -58,7 +58,7 @@ def train_race(
             return [Entry(course, vehicle, NO_SPEED_LIMIT)]
         return [_random_entry(vehicle, varied, rng) for _ in range(tracks)]
 
-    margin, tracks = _MARGIN if course else _MARGIN_FOR_ANY_COURSE, min(_TRACKS, steps)
+    margin, tracks = _MARGIN if course else _MARGIN_FOR_ANY_COURSE, min(_TRACKS, 2 * steps)
     environments = [
         RaceEnvironment(entries(tracks, True), camera_axis, margin, _RACERS_PER_THREAD, child)
         for child in map(np.random.default_rng, rng.integers(1 << 62, size=_THREADS))
@@ -121,13 +121,12 @@ def _incumbent(out: Path, course: Course | None, vehicle: Vehicle, rig: Rig) -> 
 
 
 def _random_entry(like: Vehicle, varied: bool, rng: np.random.Generator) -> Entry:
-    course, vehicle, speed_limit = random_track(rng, tangled=varied and rng.random() < 0.15), like, NO_SPEED_LIMIT
+    course, vehicle, speed_limit = random_track(rng, tangled=varied and rng.random() < 0.15), like, usual_speed(like)
     if varied:
         course = replace(course, bounds=None) if rng.random() < 0.6 else course
         course = with_keep_outs(course, rng) if rng.random() < 0.1 else course
         vehicle = random_vehicle(like, rng) if rng.random() < 0.25 else like
-        if rng.random() < 0.12:
-            speed_limit = MIN_SPEED_LIMIT * 7 ** rng.random()
+        speed_limit = MIN_SPEED_LIMIT * 10 ** rng.random() if rng.random() < 0.2 else usual_speed(vehicle)
     radius = min(vehicle.radius, course.gate_size.opening / 2 - MIN_CLEARANCE)
     return Entry(course, replace(vehicle, radius=radius, estimator_error=_ERROR_ON_ANY_COURSE), speed_limit)
 
