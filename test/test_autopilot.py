@@ -26,6 +26,7 @@ from dronenav.core.calibration import load_rig
 from dronenav.core.errors import InputError
 from dronenav.core.messages import SECOND, Goal, ImuSample
 from dronenav.core.timeline import ForeignMessageError, Timeline
+from dronenav.core.vehicle import load_vehicle
 from dronenav.geometry.pose import Pose
 from dronenav.geometry.rotations import rotation_from_vector, rotation_from_yaw
 from dronenav.recording.bag_writer import BagWriter
@@ -235,9 +236,19 @@ def recorded_by_hand(path, name, mount, plans):
 def test_one_flight_by_hand_gives_thrust_and_mount(dronenav, setup, tmp_path, name):
     mount = Pose(rotation_from_vector(np.array([1.2, -0.7, 2.0])))
     flight = recorded_by_hand(tmp_path / "bag", name, mount, [(Plan.LAND, 2), (Plan.WEAVE, 14), (Plan.LAND, 4)])
-    assert (
-        dronenav("calibrate", tmp_path / "bag", "--calibration", "racer", "--out", tmp_path / "drone.yaml").status == 0
+    calibrate = (
+        "calibrate",
+        tmp_path / "bag",
+        "--calibration",
+        "racer",
+        "--out",
+        tmp_path / "drone.yaml",
+        "--mass",
+        0.87,
     )
+    dronenav(*calibrate).assert_refused("--arm")
+    assert dronenav(*calibrate, "--arm", 0.127, "--vehicle-out", tmp_path / "quad.yaml").status == 0
+    assert load_vehicle(tmp_path / "quad.yaml").max_thrust == pytest.approx(setup.vehicle.max_thrust, rel=0.25)
     rig = load_rig(tmp_path / "drone.yaml")
     assert degrees_between(rig.mount.rotation, mount.rotation) < 0.5
     strength = flight.simulator._quadrotor["wrench_from_throttles"][0, 0] / setup.vehicle.rotors.max_thrust

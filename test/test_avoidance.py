@@ -77,3 +77,14 @@ def test_unknown_depth_is_not_free_and_poor_mono_makes_it_hold():
     assert flight.reaches("holding", 0.3)
     assert flight.status.reason == "too poor"
     flight.close()
+
+
+def test_it_goes_round_a_trunk_that_only_one_camera_has_seen_near(dronenav, tmp_path):
+    course = "start: {position: [0, 0, 0.3], yaw_deg: 0}\ngoal: [24, 0, 1.5]\n"
+    course += "trees: [[18, 0, 0.6], [13, 3, 0.3], [12, -4, 0.3]]"
+    (tmp_path / "wood.yaml").write_text(course)
+    (run,) = dronenav(
+        "sim", tmp_path / "wood.yaml", "--speed", 7, "--fail", "left-camera@4.3", "--seed", 1000, "--json"
+    ).json["runs"]
+    assert (run["finished"], run["failure"]) == (True, "")
+    assert run["race_s"] < 5.5

@@ -34,7 +34,8 @@ def test_the_same_seed_gives_the_same_flight(dronenav, one_lap, lap_bag, tmp_pat
 def test_the_bag_has_every_topic_at_its_rate(lap_bag):
     counts = BagReader(lap_bag).counts
     from_users = {"goal_pose", "waypoints", DEPTH_CAMERA, EXTERNAL_ODOMETRY}
-    assert set(counts) == {"/" + topic.lstrip("/") for topic in TOPICS.keys() - from_users}
+    live = {"imu/gyro", "imu/accel", "frames", "display/camera", "display/depth"}
+    assert set(counts) == {"/" + topic.lstrip("/") for topic in TOPICS.keys() - from_users - live}
     assert counts["/depth/image"] == counts["/gates/detections"] == counts["/camera/left/image_raw"]
     for topic, rate in (("command", 100), ("odometry", 200), (GROUND_TRUTH, 200)):
         assert set(np.diff([message.stamp for message in read_bag(lap_bag, topic)[topic]])) == {SECOND // rate}

@@ -151,3 +151,20 @@ def test_a_stage_starts_over_when_a_player_loops_but_not_for_one_late_message():
         finally:
             node.kill()
     assert [one.header.stamp.sec for one in heard] == [50, 51, 10, 11]
+
+
+def test_a_view_is_drawn_only_while_it_is_watched():
+    from visualization_msgs.msg import MarkerArray
+
+    with subprocess.Popen([sys.executable, "-m", "dronenav", "node", "display"]) as node, probe_node() as probe:
+        try:
+            spin_until(probe, lambda: probe.count_publishers("markers"))
+            assert not probe.count_subscribers("odometry")
+            drawn = collect(probe, MarkerArray, "markers")
+            spin_until(probe, lambda: drawn and probe.count_subscribers("odometry"))
+            assert "the supervisor is silent" in [marker.text for marker in drawn[0].markers]
+            assert not probe.count_subscribers(LEFT_IMAGE)
+            probe.destroy_subscription(next(probe.subscriptions))
+            spin_until(probe, lambda: not probe.count_subscribers("odometry"))
+        finally:
+            node.kill()

@@ -117,8 +117,10 @@ class StateFusion:
         around = Surroundings(self._course, base, camera, list(map(lens.rays, detections.corners[clear])))
         if not len(around.places):
             return drift
-        fits = around.agree_with(drift.map_from_odom) and drift.last_fix == drift.motion.stamp
-        self._doubts = min(max(self._doubts + (-1 if fits else 1), 0), _DOUBTFUL_FRAMES)
+        agrees = around.agree_with(drift.map_from_odom)
+        fits = agrees and drift.last_fix == drift.motion.stamp
+        # A gate that contradicts the map counts double, since it may be found in only some of the frames.
+        self._doubts = min(max(self._doubts + (-1 if fits else 1 if agrees else 2), 0), _DOUBTFUL_FRAMES)
         if fits and not self._doubts and self._pad is None:
             self._pad = base.position
         if self._doubts == _DOUBTFUL_FRAMES and self._vio and (placed := around.placing()):

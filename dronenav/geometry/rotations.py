@@ -54,7 +54,7 @@ def rotation_from_quaternion(quaternion: Array) -> Array:
 def _vector_from_quaternion(quaternion: Array) -> Array:
     x, y, z, w = quaternion.tolist()
     sine = math.hypot(x, y, z)
-    return quaternion[:3] * (2 * math.atan2(sine, w) / sine if sine else 0.0)
+    return quaternion[:3] * (2 * math.atan2(sine, w) / sine if sine > 1e-100 else 0.0)
 
 
 def rotation_from_yaw(yaw: float) -> Array:

@@ -18,7 +18,7 @@ from dronenav.survey.sightings import Sighting
 _MAX_SCALE_ERROR = 0.12
 _WELL_SEEN = 12
 _PLAIN_WITHIN, _MIN_SHARE_SEEN, _STRIDE = 5.0, 0.15, 3
-_SAME_GATE = 0.7  # In openings.
+_SAME_GATE, _GHOSTS_WITHIN = 0.7, 2.2  # In openings.
 _OUTER_PER_OPENING = 1.32
 
 
@@ -33,8 +33,16 @@ def survey(
     path: Sequence[Pose], sightings: Sequence[Sighting], rig: Rig, opening: float, start_height: float
 ) -> Survey:
     """`map` has its origin on the ground under the first pose, and x along that pose's heading."""
-    gates = [gate for gate in gates_among(sightings, opening) if not _is_a_ghost(gate, opening, path, rig)]
-    gates = [gate for gate in gates if not any(_outranks(other, gate, opening) for other in gates)]
+    found, gates = gates_among(sightings, opening), []
+    for gate in found:
+        gaps = (
+            math.dist(gate.place[:3], other.place[:3]) for other in found if len(other.sightings) > len(gate.sightings)
+        )
+        to_a_surer_one = min(gaps, default=math.inf) / opening
+        if to_a_surer_one > _SAME_GATE and not (
+            to_a_surer_one < _GHOSTS_WITHIN and _is_a_ghost(gate, opening, path, rig)
+        ):
+            gates.append(gate)
     if not gates:
         raise InputError("no gate was seen whole for long enough; try 'dronenav gates' on one of the images")
     if abs((measured := measured_opening(gates, opening)) / opening - 1) > _MAX_SCALE_ERROR:
@@ -69,14 +77,8 @@ def survey(
     return Survey(course, round(measured, 3), warnings, map_from_odom.apply(positions))
 
 
-def _outranks(gate: Gate, other: Gate, opening: float) -> bool:
-    return (
-        len(gate.sightings) > len(other.sightings) and math.dist(gate.place[:3], other.place[:3]) < _SAME_GATE * opening
-    )
-
-
 def _is_a_ghost(gate: Gate, opening: float, path: Sequence[Pose], rig: Rig) -> bool:
-    """Corners of two gates can make up a third, which then goes unseen from wherever else it is in plain view."""
+    """A gate that is misjudged from afar makes up another, which then goes unseen when it is in plain view."""
     lens, mount = rig.cameras[Side.LEFT].camera, rig.base_from_camera(Side.LEFT)
     place = Place.near(gate.place[:3], gate.place[3]).pose
     corners, plain_views = place.apply(GateSize(opening, 2 * opening).corners), 0
