@@ -79,8 +79,8 @@ def test_a_bag_gives_the_delay_and_the_estimators_error(dronenav, setup, lap_bag
     write_yaml(tmp_path / "guess.yaml", replace(setup.vehicle, command_delay=0.05))
     result = dronenav("identify", lap_bag, "--vehicle", tmp_path / "guess.yaml", "--json").json
     assert result["command_delay"] == pytest.approx(setup.vehicle.command_delay, abs=0.007)
-    hover = result["figures"]["thrust for 9.8 m/s²"]
-    assert 0.01 < hover["stddev"] < 1
+    _, hover, hardest, _ = result["figures"].values()
+    assert hover["stddev"] > 2 * hardest["stddev"] > 0, "a racing lap never hovers"
     assert hover["value"] == pytest.approx(9.81, abs=0.5 + 3 * hover["stddev"])
     assert 0.01 < result["estimator_error"]["position"] < 0.09
     assert result["torque_rmse"] is None

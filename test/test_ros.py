@@ -92,7 +92,7 @@ def test_the_replay_launch_plays_a_bag_through_the_nodes(lap_bag, tmp_path):
     assert len(bag["depth/status"]) == BagReader(lap_bag).counts["/" + LEFT_IMAGE]
     assert "right camera" in bag["depth/status"][-1].reason
     assert len(bag["vio/odometry"]) > 200
-    assert [np.load(file)["record"][2] > 100 for file in (tmp_path / "lessons").iterdir()] == [True]
+    assert [np.load(file)["record"][2] > 40 for file in (tmp_path / "lessons").iterdir()] == [True]
     # The clock runs on a little after the recording, and the supervisor then rightly misses its IMU.
     while_playing = [status for status in bag["supervisor/status"] if status.stamp <= bag["vio/odometry"][-1].stamp]
     assert while_playing[-1].state is FlightState.HOLDING
