@@ -4,7 +4,9 @@ import os
 import signal
 import subprocess
 import sys
+import time
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -168,3 +170,42 @@ def test_a_view_is_drawn_only_while_it_is_watched():
             spin_until(probe, lambda: not probe.count_subscribers("odometry"))
         finally:
             node.kill()
+
+
+def test_the_replay_launch_follows_a_player_that_pauses_and_loops(lap_bag):
+    """As rosbag2's player does: /clock at 40 Hz, best effort, standing still in a pause and jumping back in a loop."""
+    from dronenav.msg import BodyRateCommand
+    from rclpy.qos import qos_profile_sensor_data
+    from rosgraph_msgs.msg import Clock
+
+    from dronenav.ros.node import rclpy_type
+
+    bag = read_bag(lap_bag, *SENSOR_TOPICS)
+    groups = "groups:=stereo_depth+mono_depth+depth_switch+gate_detector+display,vio+state_fusion+controller"
+    with launched("replay", "calibration:=racer", groups), probe_node("replay") as probe:
+        outputs = {topic: probe.create_publisher(rclpy_type(codecs.ros_type(topic)), topic, 10) for topic in bag}
+        clock, commands = (
+            probe.create_publisher(Clock, "/clock", qos_profile_sensor_data),
+            collect(probe, BodyRateCommand, "command"),
+        )
+        spin_until(
+            probe, lambda: outputs["imu"].get_subscription_count() == outputs[LEFT_IMAGE].get_subscription_count() == 2
+        )
+
+        def play(times):
+            for before, now in pairwise(times):
+                clock.publish(wire.serialise(wire.make("rosgraph_msgs/Clock", wire.time(now))))
+                for topic, messages in bag.items():
+                    for message in (one for one in messages if before < one.stamp <= now):
+                        outputs[topic].publish(codecs.encode(topic, message))
+                due = time.monotonic() + 0.04
+                spin_until(probe, lambda due=due: time.monotonic() > due)
+
+        def gives_commands_again():
+            commands.clear()
+            play([*range(SECOND, 2 * SECOND, step), *[2 * SECOND] * 15, *range(2 * SECOND, 3 * SECOND, step)])
+            return any(2.3 * SECOND < wire.read_stamp(one.header) < 2.9 * SECOND for one in commands)
+
+        step = SECOND // 40
+        for _ in range(2):  # On a busy computer, the nodes may need a round to get ready.
+            assert any(gives_commands_again() for _ in range(10))

@@ -53,11 +53,15 @@ class Scorecard:
         """What the ensemble's own variance must be multiplied by, now that it has learned."""
         self.relative_error, self.frames = float("nan"), 0
 
+    @property
+    def _inexperience(self) -> float:
+        """A few lessons have not shown it how wrong it can be."""
+        return 1 + 16 / (self.frames + 20) if self.frames else 1.3
+
     def published(self, log_depth: Array, cues: Array) -> tuple[Array, Array]:
         """The log depth and its deviation. In doubt it leans to the near side, where an error costs less."""
         variance = np.tensordot(self.factors.astype(np.float32), cues, 1)
-        inexperience = 1 + 3 / (self.frames + 10)  # A few lessons have not shown it how wrong it can be.
-        return log_depth - np.minimum(variance, _MOST_CAUTION), inexperience * self.scale * np.sqrt(variance)
+        return log_depth - np.minimum(variance, _MOST_CAUTION), self._inexperience * self.scale * np.sqrt(variance)
 
     def score_appearance(self, errors: Array, variance: Array) -> None:
         wanted = self.appearance_scale * float(np.mean(errors**2) / np.mean(variance))
@@ -78,5 +82,5 @@ class Scorecard:
         surprise = 5 * errors**2 / (3 * variance + errors**2) - 1
         shares = parts / variance
         self.factors *= np.exp(rate * (shares @ surprise / (shares.sum(axis=1) + 0.02 * len(errors))))
-        covered = np.mean(np.abs(np.expm1(truth - given)) < 2 * stddev)
+        covered = np.mean(np.abs(np.expm1(truth - given)) < 2 * stddev / self._inexperience)
         self.scale *= float(np.exp(2 * rate * (_COVERED - covered)))
