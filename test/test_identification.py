@@ -1,4 +1,5 @@
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -6,6 +7,9 @@ import pytest
 from dronenav.core.files import write_yaml
 from dronenav.core.vehicle import Quirks, load_vehicle
 from dronenav.geometry.pose import GRAVITY
+from dronenav.identification.identify import Identification
+from dronenav.identification.logs import Log
+from dronenav.identification.residuals import nominal_response, with_thrust
 from dronenav.sim import dynamics
 
 COLUMNS = [
@@ -84,6 +88,18 @@ def test_a_bag_gives_the_delay_and_the_estimators_error(dronenav, setup, lap_bag
     assert hover["value"] == pytest.approx(9.81, abs=0.5 + 3 * hover["stddev"])
     assert 0.01 < result["estimator_error"]["position"] < 0.09
     assert result["torque_rmse"] is None
+
+
+def test_a_flight_shows_that_the_rotors_give_less_than_the_file_says(setup):
+    rng, times = np.random.default_rng(0), np.arange(0, 8, 0.005)
+    commands = times[::20], rng.uniform([5, -2, -2, -1], [40, 2, 2, 1], (len(times) // 20, 4))
+    log = Log(Path("log"), times, *np.zeros((4, len(times), 3)), np.full(len(times), 9.0), None, commands)
+    response = nominal_response(with_thrust(setup.vehicle, 0.8), log, setup.vehicle.command_delay)
+    force = np.outer(response[:, 0], [0, 0, 1]) + rng.normal(size=(len(times), 3))
+    log = replace(log, velocity=rng.normal(0, 0.3, force.shape), rates=response[:, 1:], specific_force=force)
+    assert Identification(setup.vehicle, [log]).vehicle.max_thrust == pytest.approx(
+        0.8 * setup.vehicle.max_thrust, rel=0.03
+    )
 
 
 def test_a_real_flight_is_predicted_from_the_others(dronenav, data, setup, tmp_path):

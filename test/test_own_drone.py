@@ -11,12 +11,13 @@ from dronenav.control.traits import ORDINARY, misfit, traits_of
 from dronenav.core.course import Box, Course, GateSize, Place
 from dronenav.core.errors import InputError
 from dronenav.core.files import MODELS
-from dronenav.core.messages import SECOND, FlightState
+from dronenav.core.messages import SECOND, FlightState, ImuSample
 from dronenav.core.schema import parse
 from dronenav.core.vehicle import Vehicle
 from dronenav.identification.first_guess import vehicle_values
 from dronenav.recording.failures import Failures
 from dronenav.ros.plans import plan
+from dronenav.safety.reckoning import Reckoning
 from dronenav.sim.flight import Flight
 
 GATES = (Place((4, 0, 1.2), 0), Place((8, 4, 1.5), 70), Place((1, 7, 1.5), 200))
@@ -76,3 +77,14 @@ def test_a_preset_names_the_drivers_topics_and_what_the_user_names_wins():
     )
     assert "imu/gyro:=/camera/gyro/sample" in processes["imu_input"]
     assert "imu_input" not in plan("drone", given | {"imu": "/mine"}).processes
+
+
+def test_an_imu_on_the_nose_is_read_as_if_at_the_centre_while_the_drone_turns():
+    rig = load_setup("d435i", "ordinary", "").rig
+    reckoning, lever = Reckoning(rig, SECOND), rig.base_from_imu.position
+    for step in range(1, 40):
+        stamp, rates, up = step * SECOND // 200, np.array([0, 0.3 * min(step, 19), 0]), np.array([0, 0, 9.81])
+        swing = np.cross([0, 60 * (step < 20), 0], lever) + np.cross(rates, np.cross(rates, lever))
+        reckoning.on_imu(ImuSample(stamp, rates, up + swing + 1e-6 * step))
+        reckoning.update(stamp, airborne=True)
+        assert step == 1 or reckoning.reading[3:] == pytest.approx(up, abs=1e-3)

@@ -5,7 +5,7 @@ _TILT_INERTIA, _YAW_INERTIA = 0.2, 0.36  # In mass x arm².
 _RADIUS_PER_ARM, _TORQUE_PER_THRUST_AND_ARM = 1.58, 0.13
 _DRAG = (0.28, 0.28, 0.42)  # Per kilogram.
 _LAG_PER_ARM, _COMMAND_DELAY = 0.27, 0.02
-_AGILE_ABOVE = 30.0  # m/s² of thrust.
+_RATES = (6.0, 6.0, 2.5)  # The least that the shipped policies take, since no flight has yet shown more.
 
 
 def vehicle_values(mass: float, arm: float, thrust: float) -> dict[str, object]:
@@ -16,7 +16,7 @@ def vehicle_values(mass: float, arm: float, thrust: float) -> dict[str, object]:
         "inertia": [round(share * moment, 6) for share in (_TILT_INERTIA, _TILT_INERTIA, _YAW_INERTIA)],
         "radius": round(_RADIUS_PER_ARM * arm, 3),
         "drag": [round(mass * drag, 3) for drag in _DRAG],
-        "max_body_rates": [10.0, 10.0, 4.0] if thrust > _AGILE_ABOVE else [6.0, 6.0, 2.5],
+        "max_body_rates": _RATES,
         "command_delay": _COMMAND_DELAY,
         "rotors": {
             "positions": [[-side, -side], [side, -side], [-side, side], [side, side]],

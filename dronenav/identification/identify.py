@@ -9,8 +9,20 @@ from dronenav.geometry.arrays import Array
 from dronenav.identification.aerodynamics import Aerodynamics, measured_wrench
 from dronenav.identification.logs import Log
 from dronenav.identification.regression import rms
-from dronenav.identification.residuals import delay_misfits, fit_estimator_error, fit_force, force_of, nominal_response
-from dronenav.identification.sureness import Figure, delay_of, figures_of
+from dronenav.identification.residuals import (
+    CEILINGS,
+    DELAYS,
+    ceiling_misfits,
+    delay_misfits,
+    fit_estimator_error,
+    fit_force,
+    force_of,
+    nominal_response,
+    with_thrust,
+)
+from dronenav.identification.sureness import Figure, best_of, figures_of
+
+_CLEARLY_WEAKER = 0.93  # A smaller shortfall is left to the residual.
 
 
 class Identification:
@@ -20,9 +32,13 @@ class Identification:
         self._aerodynamics = Aerodynamics(vehicle, with_rotors) if with_rotors else None
         self.figures: dict[str, Figure] = {}
         if flown := [log for log in logs if log.commands and log.commands[0] is not log.times]:
-            self.figures["command delay in s"] = delay = delay_of(delay_misfits(vehicle, flown))
+            self.figures["command delay in s"] = delay = best_of(DELAYS, delay_misfits(vehicle, flown))
             vehicle = replace(vehicle, command_delay=delay.value)
-        self._delay = vehicle.command_delay
+            ceiling = best_of(CEILINGS * vehicle.max_thrust, ceiling_misfits(vehicle, flown))
+            if ceiling.value < _CLEARLY_WEAKER * vehicle.max_thrust:
+                self.figures["most thrust in m/s²"] = ceiling
+                vehicle = with_thrust(vehicle, ceiling.value / vehicle.max_thrust)
+        self._fitted = vehicle
         thrusts = [self._thrust(log) for log in logs]
         self.figures |= figures_of(vehicle, logs, thrusts)
         self.vehicle = replace(
@@ -45,7 +61,7 @@ class Identification:
 
     def _thrust(self, log: Log) -> Array:
         if log.commands:
-            return nominal_response(self._nominal, log, self._delay)[:, 0]
+            return nominal_response(self._fitted, log, self._fitted.command_delay)[:, 0]
         if not self._aerodynamics:
             raise InputError(f"{log.path}: it has rotor speeds and no thrust, and the other logs have no rotor speeds")
         return self._aerodynamics.still_air_thrust(log)

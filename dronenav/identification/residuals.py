@@ -6,6 +6,7 @@ evaluate in nanoseconds.
 
 from bisect import bisect_left
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -16,12 +17,14 @@ from dronenav.core.pose_history import PoseHistory
 from dronenav.core.residual import TERMS, EstimatorError, ResidualForce, residual_terms
 from dronenav.core.vehicle import Vehicle
 from dronenav.geometry.arrays import Array, compiled
+from dronenav.geometry.pose import GRAVITY
 from dronenav.geometry.rotations import vector_from_rotation
 from dronenav.identification.logs import Log
 from dronenav.identification.regression import ridge, rms
 from dronenav.sim import dynamics
 
-_DELAYS = np.arange(0, 0.1001, 0.002)
+DELAYS = np.arange(0, 0.1001, 0.002)
+CEILINGS = np.arange(1, 0.55, -0.02)
 _STEP = 0.001
 _RIDGE, _FEW_SAMPLES = 1e-4, 1.0
 _MAX_ESTIMATOR_ERROR = 1.0
@@ -36,14 +39,28 @@ def nominal_response(vehicle: Vehicle, log: Log, delay: float) -> Array:
 
 def delay_misfits(vehicle: Vehicle, logs: Sequence[Log]) -> Array:
     """For each delay and each row of the logs, how ill the gyroscope follows the commanded rates."""
-    errors = (
-        np.vstack([nominal_response(vehicle, log, delay)[:, 1:] - log.rates for log in logs]) for delay in _DELAYS
-    )
+    errors = (np.vstack([nominal_response(vehicle, log, delay)[:, 1:] - log.rates for log in logs]) for delay in DELAYS)
     return np.array([np.square(error).sum(axis=1) for error in errors], np.float32)
 
 
-def best_delay(misfits: Array) -> float:
-    return round(float(_DELAYS[np.argmin(misfits.sum(axis=1))]), 3)
+def ceiling_misfits(vehicle: Vehicle, logs: Sequence[Log]) -> Array:
+    """For each share of its stated thrust at which the rotors may saturate, how ill that explains each row's force."""
+    velocity, force = (
+        np.vstack([log.velocity for log in logs]),
+        np.concatenate([log.specific_force[:, 2] for log in logs]),
+    )
+    air, misfits = np.column_stack([velocity[:, 2], np.square(velocity[:, :2]).sum(axis=1)]), []
+    for share in CEILINGS:
+        weaker = with_thrust(vehicle, share)
+        thrust = np.concatenate([nominal_response(weaker, log, vehicle.command_delay)[:, 0] for log in logs])
+        terms = np.column_stack([thrust, air])
+        misfits.append(np.square(force - terms @ ridge(terms, force, _RIDGE)))
+    return np.array(misfits)
+
+
+def with_thrust(vehicle: Vehicle, share: float) -> Vehicle:
+    least = 1.01 * GRAVITY * vehicle.mass / 4
+    return replace(vehicle, rotors=replace(vehicle.rotors, max_thrust=max(share * vehicle.rotors.max_thrust, least)))
 
 
 def fit_force(vehicle: Vehicle, logs: Sequence[Log], thrusts: Sequence[Array]) -> ResidualForce:

@@ -10,9 +10,9 @@ from dronenav.core.vehicle import Vehicle
 from dronenav.geometry.arrays import Array
 from dronenav.geometry.pose import GRAVITY
 from dronenav.identification.logs import Log
-from dronenav.identification.residuals import best_delay, fit_force, force_of
+from dronenav.identification.residuals import fit_force, force_of
 
-_STRETCHES = 6
+_STRETCHES, _TIE = 6, 1.0001
 
 
 class Figure(NamedTuple):
@@ -36,9 +36,15 @@ def figures_of(nominal: Vehicle, logs: Sequence[Log], thrusts: Sequence[Array]) 
     return dict(zip(names, _jackknife(forces, [len(log.times) for log in logs]), strict=True))
 
 
-def delay_of(misfits: Array) -> Figure:
-    """From `delay_misfits`."""
-    return _jackknife(lambda chosen: np.array([best_delay(misfits[:, chosen[0]])]), [misfits.shape[1]])[0]
+def best_of(candidates: Array, misfits: Array) -> Figure:
+    """`misfits` are (candidates, rows). The first wins a tie."""
+
+    def best(chosen: list[Array]) -> Array:
+        totals = misfits[:, chosen[0]].sum(axis=1)
+        return candidates[[np.argmax(totals <= _TIE * totals.min())]]
+
+    value, stddev = _jackknife(best, [misfits.shape[1]])[0]
+    return Figure(value, round(max(stddev, abs(candidates[1] - candidates[0]) / 2), 4))
 
 
 def _jackknife(estimate: Callable[[list[Array]], Array], lengths: Sequence[int]) -> list[Figure]:

@@ -5,14 +5,16 @@ from collections import deque
 
 import numpy as np
 
-from dronenav.core.messages import ImuBias, ImuSample, Odometry, nanoseconds
+from dronenav.core.messages import SECOND, ImuBias, ImuSample, Odometry, nanoseconds
 from dronenav.core.rig import Rig
 from dronenav.estimation.inertial import ImuBuffer, Motion, base_odometry, dead_reckon, imu_motion
 from dronenav.geometry.arrays import Array
 from dronenav.geometry.pose import Pose
+from dronenav.geometry.rotations import skew
 
 _SUSPECT_POSES = 60  # A lying IMU has spoilt about this many by the time that it is found out.
 _MAX_IMU_AGE, _MAX_BLINDNESS = nanoseconds(0.05), nanoseconds(20)
+_SHORTEST_PERIOD = nanoseconds(0.001)
 # The two IMUs are compared on every tick. A quick mean of the difference shows a fault, and a slow one, the bias.
 _QUICK_SHARE = np.repeat([0.2, 0.08], 3)
 _MAX_EVIDENCE, _WEIGHT_IN_FLIGHT, _MAX_STEP = 100.0, 0.1, np.repeat([0.1, 3.0], 3)
@@ -20,16 +22,18 @@ _MAX_GYRO_DIFFERENCE, _MAX_FORCE_DIFFERENCE = 0.5, 3.0
 
 
 class Reckoning:
-    """Both IMUs' samples are kept in base_link's axes."""
+    """Both IMUs' samples are kept as at base_link, and in its axes."""
 
     def __init__(self, rig: Rig, timeout: int) -> None:
         self._base_from_imu, self._timeout = rig.base_from_imu.rotation, timeout
+        self._lever = rig.base_from_imu.position
         self._ours, self._autopilots = ImuBuffer(), ImuBuffer()
         self._our_bias = ImuBias(0, np.zeros(3), np.zeros(3))
         self._autopilots_bias, self._difference, self._evidence = np.zeros(6), np.zeros(6), 0.0
         self._poses: deque[Odometry] = deque(maxlen=_SUSPECT_POSES)
         self._motion: Motion | None = None
-        dead_reckon(Motion(0, Pose(), np.zeros(3)), ImuBuffer.at_rest(), 0.0, 1)  # Load the compiled loop early.
+        dead_reckon(Motion(0, Pose(), np.zeros(3)), ImuBuffer.at_rest(), 0.0, 1)  # Load the compiled loops early.
+        skew(np.zeros(3))
         self.imus_disagree = False
         """Then ours is taken to be the liar: the autopilot could not fly if its own were."""
         self.state: Odometry | None = None
@@ -44,6 +48,10 @@ class Reckoning:
     def on_imu(self, sample: ImuSample) -> None:
         rates = self._base_from_imu @ (sample.angular_velocity - self._our_bias.angular_velocity)
         force = self._base_from_imu @ (sample.acceleration - self._our_bias.acceleration)
+        # Away from the centre, as in a camera on the nose, it also feels the turning.
+        if self._lever.any() and 0 < (period := sample.stamp - self._ours.newest) <= _MAX_IMU_AGE:
+            spin_up = (rates - self._ours.at(sample.stamp)[:3]) * SECOND / max(period, _SHORTEST_PERIOD)
+            force = force - (skew(spin_up) + skew(rates) @ skew(rates)) @ self._lever
         self._ours.add(ImuSample(sample.stamp, rates, force))
 
     def on_autopilot_imu(self, sample: ImuSample) -> None:
