@@ -18,7 +18,7 @@ from dronenav.core.vehicle import Vehicle
 from dronenav.geometry.arrays import Array
 from dronenav.geometry.rotations import rotation_from_vector
 
-_SPEED_PER_THRUST = 0.35
+_USUAL_BEND = 2.5  # Metres of radius, which all the thrust could hold at the usual speed.
 MIN_CLEARANCE = 0.25
 """Metres between the vehicle and each side of an opening that the policy for any course needs."""
 
@@ -31,7 +31,7 @@ def layout_of(course: Course) -> dict[str, Any]:
 
 def usual_speed(vehicle: Vehicle) -> float:
     """On a course that it has not practised. Any faster gains little time, and loses more races."""
-    return _SPEED_PER_THRUST * vehicle.max_thrust
+    return math.sqrt(_USUAL_BEND * vehicle.max_thrust)
 
 
 def why_unfit(facts: dict[str, Any], course: Course, vehicle: Vehicle, rig: Rig, speed_limit: float) -> str:

@@ -49,7 +49,7 @@ class Reckoning:
         rates = self._base_from_imu @ (sample.angular_velocity - self._our_bias.angular_velocity)
         force = self._base_from_imu @ (sample.acceleration - self._our_bias.acceleration)
         # Away from the centre, as in a camera on the nose, it also feels the turning.
-        if self._lever.any() and 0 < (period := sample.stamp - self._ours.newest) <= _MAX_IMU_AGE:
+        if self._lever.any() and self._ours.newest and 0 < (period := sample.stamp - self._ours.newest) <= _MAX_IMU_AGE:
             spin_up = (rates - self._ours.at(sample.stamp)[:3]) * SECOND / max(period, _SHORTEST_PERIOD)
             force = force - (skew(spin_up) + skew(rates) @ skew(rates)) @ self._lever
         self._ours.add(ImuSample(sample.stamp, rates, force))
