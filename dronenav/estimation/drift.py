@@ -23,7 +23,7 @@ from dronenav.geometry.rotations import rotation_from_vector, rotation_from_yaw,
 
 # Each of these is of the drone's position, then of its attitude about the map's axes.
 _START_STDDEV = np.array([0.17, 0.17, 0.1, 0.0, 0.0, math.radians(7)])
-_PLACED_STDDEV = np.array([0.4, 0.4, 0.2, 0.0, 0.0, math.radians(5)])
+_PLACED_STDDEV = np.array([0.3, 0.3, 0.2, 0.0, 0.0, math.radians(3.5)])
 _DRIFT_PER_ROOT_SECOND = np.array([0.01, 0.01, 0.01, 0.001, 0.001, 0.0005])
 _DRIFT_PER_ROOT_METRE = np.array([0.008, 0.008, 0.008, 0.0001, 0.0001, 0.0002])
 _DRIFT_PER_VELOCITY_DOUBT = 0.2  # In root seconds.

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 
+import cv2
 import numpy as np
 
 from dronenav.core.course import Course
@@ -42,12 +43,25 @@ def same_gate_within(opening: float, distance: Array | float) -> Array | float:
     return _NEAR_ENOUGH * opening + _SPREAD_PER_METRE * distance
 
 
+def _in_front(gates: Sequence[Array]) -> list[Array]:
+    """What is seen through a gate's opening may be made up of its corners and those of another."""
+    outlines = [rays[:, :2].astype(np.float32) for rays in gates]
+
+    def is_within(inner: Array, outer: Array) -> bool:
+        larger = cv2.contourArea(outer) > cv2.contourArea(inner)
+        return larger and cv2.pointPolygonTest(outer, inner.mean(axis=0).tolist(), False) > 0
+
+    return [
+        rays for rays, own in zip(gates, outlines, strict=True) if not any(is_within(own, other) for other in outlines)
+    ]
+
+
 class Surroundings:
     """The whole gates that one image shows clearly, in `odom`."""
 
     def __init__(self, course: Course, base: Pose, camera: Pose, gates: Sequence[Array]) -> None:
         self._course, self._base, opening = course, base, course.gate_size.opening
-        places = np.reshape([gate_seen(upright(rays, camera), camera, opening) for rays in gates], (-1, 4))
+        places = np.reshape([gate_seen(upright(rays, camera), camera, opening) for rays in _in_front(gates)], (-1, 4))
         distances = np.linalg.norm(places[:, :3] - camera.position, axis=1)
         near = distances < MAX_RANGE_IN_OPENINGS * opening
         self.places, self._distances = places[near], distances[near, None]
