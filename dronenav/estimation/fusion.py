@@ -45,7 +45,7 @@ class StateFusion:
         self._vio_stamp = self._doubts = 0
         self._vio: Odometry | None = None
         self._pad: Array | None = None
-        self._under_way = False
+        self._under_way, self._by_yaw = False, True
         self._motion = Motion(0, Pose(), np.zeros(3))
         self._map_from_odom, self._pose_covariance, self._twist_covariance = Pose(), np.zeros((6, 6)), np.zeros((6, 6))
         if course.gates:  # Load the compiled loop now, and not when VIO fails.
@@ -114,7 +114,7 @@ class StateFusion:
             return drift
         lens, camera = self._rig.cameras[detections.side].camera, base @ self._rig.base_from_camera(detections.side)
         clear = (detections.confidence > _CLEAR) & np.isfinite(detections.corners).all(axis=(1, 2))
-        around = Surroundings(self._course, base, camera, list(map(lens.rays, detections.corners[clear])))
+        around = Surroundings(self._course, base, camera, list(map(lens.rays, detections.corners[clear])), self._by_yaw)
         if not len(around.places):
             return drift
         agrees = around.agree_with(drift.map_from_odom)
@@ -126,6 +126,8 @@ class StateFusion:
         if self._doubts == _DOUBTFUL_FRAMES and self._vio and (placed := around.placing()):
             self._doubts -= 2
             return DriftFilter(self._course, self._rig, self._vio, self._parameters.gate_stddev, placed)
+        # A hidden corner turns a gate by ten degrees, so a yaw that no other place explains is no reason to refuse.
+        self._by_yaw &= self._doubts < _DOUBTFUL_FRAMES
         return drift
 
     def _has_pose_for(self, drift: DriftFilter, image_stamp: int) -> bool:

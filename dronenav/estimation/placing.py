@@ -59,7 +59,9 @@ def _in_front(gates: Sequence[Array]) -> list[Array]:
 class Surroundings:
     """The whole gates that one image shows clearly, in `odom`."""
 
-    def __init__(self, course: Course, base: Pose, camera: Pose, gates: Sequence[Array]) -> None:
+    def __init__(self, course: Course, base: Pose, camera: Pose, gates: Sequence[Array], by_yaw: bool) -> None:
+        """`by_yaw` is whether the nearest must also face as the map has it."""
+        self._by_yaw = by_yaw
         self._course, self._base, opening = course, base, course.gate_size.opening
         places = np.reshape([gate_seen(upright(rays, camera), camera, opening) for rays in _in_front(gates)], (-1, 4))
         distances = np.linalg.norm(places[:, :3] - camera.position, axis=1)
@@ -94,7 +96,7 @@ class Surroundings:
         placed = np.linalg.norm(offsets, axis=2) < same_gate_within(self._course.gate_size.opening, self._distances)
         turned = np.abs(np.sin(turns)) < _SAME_YAW + _SAME_YAW_PER_METRE * self._distances
         turned |= self._distances > self._distances.min(initial=np.inf)  # Only the nearest shows its yaw well.
-        return int(np.count_nonzero((placed & turned).any(axis=1)))
+        return int(np.count_nonzero((placed & (turned | (not self._by_yaw))).any(axis=1)))
 
     def _is_near_the_start(self, pose: Pose) -> bool:
         error = self._course.start.pose.inverse() @ pose
