@@ -59,7 +59,7 @@ def assert_same(got, expected):
         for key in expected:
             assert_same(got[key], expected[key])
     elif isinstance(expected, np.ndarray):
-        assert_allclose(got, expected, atol=1e-12, strict=False)
+        assert_allclose(got, expected, atol=1e-12)
     else:
         assert got == expected
 
