@@ -5,11 +5,13 @@ python benchmarks/forest.py one-camera     at 5 m/s, also with learning off and 
 python benchmarks/forest.py worlds         at 3 m/s, in kinds of world that the policy was not trained on
 python benchmarks/forest.py stops          facing a wall, a dead end or darkness, where it must come to rest
 python benchmarks/forest.py ordinary       at 5 m/s, with the ordinary drone and its D435i
+python benchmarks/forest.py step           the policy's time
 
 With one camera, the left and the right fail in turn, in mid-forest.
 """
 
 import argparse
+import time
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
@@ -25,6 +27,7 @@ from matplotlib.figure import Figure
 from dronenav.assembly import load_setup
 from dronenav.core.messages import Image
 from dronenav.graph import GROUND_TRUTH, IMAGE_TOPICS
+from dronenav.recording.failures import Failures
 from dronenav.sim.flight import Flight
 from dronenav.sim.obstacles import bodies_of, clearance, obstacles_of
 from dronenav.sim.sensors import IMU_HZ
@@ -102,6 +105,30 @@ def trial(seed, speed, kind="trunks", flight_class=Flight, learn=True, drone=("r
     )
 
 
+def step_times(seed):
+    """Milliseconds of CPU for each choice of the policy in one flight."""
+    flight, times = (
+        Flight(
+            load_setup("racer", "racer", "forest").preferring("controller", speed=10.0),
+            seed,
+            Failures(),
+            lambda *_: None,
+        ),
+        [],
+    )
+    avoider = flight.runner.stages["controller"]._navigator._avoider
+    choose = avoider.choose
+
+    def timed(*arguments):
+        started, choice = time.thread_time(), choose(*arguments)
+        times.append(1000 * (time.thread_time() - started))
+        return choice
+
+    avoider.choose = timed
+    flight.fly()
+    return times
+
+
 def blind(runs):
     setup, line = load_setup("racer", "racer", "forest"), np.linspace([0, 0, 2], [55, 0, 2], 1000)
     forests = (bodies_of(obstacles_of(setup.course, np.random.default_rng(1000 + run))) for run in range(runs))
@@ -130,6 +157,12 @@ def main(experiment, runs, seed, speeds, plot, jobs):
                         obstacle=obstacle,
                         flight_class=flight_class,
                     )
+        elif experiment == "step":
+            print(
+                "a step takes a median of {:.2f} ms, and 99% take {:.2f}".format(
+                    *np.quantile(step_times(seed), [0.5, 0.99])
+                )
+            )
         elif experiment == "ordinary":
             measure("the ordinary drone", 5.0, drone=("d435i", "ordinary"))
         elif experiment == "one-camera":
@@ -157,7 +190,7 @@ def draw(speeds, curves, path):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("experiment", choices=["speeds", "one-camera", "worlds", "stops", "ordinary"])
+    parser.add_argument("experiment", choices=["speeds", "one-camera", "worlds", "stops", "ordinary", "step"])
     parser.add_argument("--runs", type=int, default=100)
     parser.add_argument("--seed", type=int, default=1000)
     parser.add_argument("--speeds", type=float, nargs="+", default=[3, 5, 7, 10, 12, 15])

@@ -118,7 +118,8 @@ def main(runs, jobs):
     with ProcessPoolExecutor(jobs) as pool:
         running = [[pool.submit(run, *row, 1000 + index) for index in range(runs)] for row in rows]
         for (method, scheme), flights in zip(rows, running, strict=True):
-            overrides, turns, rate = np.nanmean([flight.result() for flight in flights], axis=0)
+            results = np.ma.masked_invalid([flight.result() for flight in flights])  # Some never come near a wall.
+            overrides, turns, rate = results.mean(axis=0).filled(np.nan)
             print(
                 f"{method:8} {scheme * (method != 'stereo'):16} {overrides:9.1f} {turns:7.1f} {rate:10.2f}", flush=True
             )

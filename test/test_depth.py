@@ -9,25 +9,28 @@ import pytest
 from numpy.testing import assert_allclose
 
 from dronenav.assembly import build_stage
+from dronenav.core.course import Place
 from dronenav.core.errors import InputError
 from dronenav.core.lessons import Notebook, load_lessons, save_lessons
 from dronenav.core.messages import Depth, DepthSource, DepthStatus, DepthStddev, Image, Odometry
 from dronenav.core.rig import RigCamera, Side
 from dronenav.depth.carrying import Carrier
+from dronenav.depth.looming import Looming
 from dronenav.depth.matching import Matcher
 from dronenav.depth.pinning import pinned
 from dronenav.depth.pssl import Corrections
 from dronenav.depth.published_pssl import TextonRegressor, collision_risk, threshold_for
-from dronenav.depth.rectification import base_from_rectified, depth_camera
+from dronenav.depth.rectification import Rectifier, base_from_rectified, depth_camera
 from dronenav.depth.ufm import PublishedUfm, Ufm
 from dronenav.geometry.camera import Camera
 from dronenav.geometry.pose import Pose
 from dronenav.geometry.rotations import rotation_from_vector, rotation_from_yaw
 from dronenav.graph import IMAGE_TOPICS
 from dronenav.runner import Runner
+from dronenav.sim.obstacles import obstacles_of
 from dronenav.sim.ray_caster import scene_of
 from dronenav.sim.renderer import Renderer
-from dronenav.sim.world import Shape, empty_room, obstacle
+from dronenav.sim.world import Shape, course_world, empty_room, obstacle
 
 PERIOD = 33_000_000
 STILL = np.zeros(3)
@@ -279,3 +282,25 @@ def test_the_python_example_in_the_docs_runs(walk):
     names = {"stamp": 1, "left": left, "right": np.roll(left, -6, axis=1)}
     exec(example, names)
     assert np.nanmedian(names["depth"].metres) == pytest.approx(186 * 0.1 / 6, rel=0.02)
+
+
+@pytest.mark.parametrize("way", [(0, 0, 0.7), (0.45, 0.1, 0.5)])
+def test_looming_measures_trunks_ahead_and_refuses_a_wrong_pose(setup, way):
+    rng, grid = np.random.default_rng(0), depth_camera(setup.rig)
+    course = replace(
+        setup.course, gates=(), start=Place((0, 0, 0.3), 0), goal=(40, 0, 2), trees=((6, 0, 0.3), (5, -2, 0.3))
+    )
+    scene = scene_of(course_world(course, course.start.pose, 0.2, obstacles_of(course, rng), rng))
+    before = Pose(position=np.array([0, 0, 2.0])) @ setup.rig.base_from_camera(Side.LEFT)
+    after = Pose(before.rotation, before.position + np.array(way)[::-1])
+    rectifier, renderer = Rectifier(setup.rig, Side.LEFT), Renderer(setup.rig.cameras[Side.LEFT].camera, rng)
+    (old, _), (new, depth) = (renderer.render(scene, pose, np.zeros(3), np.zeros(3)) for pose in (before, after))
+    looming = Looming(rectifier.camera, grid)
+    looming.add(0.0, rectifier(old), before)
+    assert looming.partner(0.2, before) is looming.partner(5.0, after) is None
+    measured, truth = looming.measure(rectifier(new), after, looming.partner(0.2, after)), depth[2::4, 2::4]
+    trunks = (truth < 7) & (np.arange(120)[:, None] < 85) & (np.arange(120)[:, None] > 55) & (measured.weight > 0)
+    assert trunks.sum() > 150
+    assert np.median(np.abs(measured.nearness * truth - 1)[trunks]) < 0.08
+    askew = Pose(rotation_from_vector(np.array([0, 0, 0.4])) @ after.rotation, after.position)
+    assert looming.measure(rectifier(new), askew, looming.partner(0.2, askew)) is None

@@ -34,6 +34,8 @@ def text_of(kind):
         ("courses", "laps: 3", "laps: 3\nversion: 2", "version"),
         ("courses", "9.0, 6.45", ".nan, 6.45", "gates.1.position.0"),
         ("courses", "outer: 1.98", "outer: 1.0", "outer must be larger"),
+        ("courses", "laps: 3", "laps: 3\nbounds: {min: [-9, -9, 0], max: [8, 9, 6]}", "outside the bounds"),
+        ("courses", "laps: 3", "laps: 3\nkeep_out: [{min: [9.2, 6, 0], max: [10, 7, 4]}]", "within 0.5 m"),
         ("courses", "gates:", "gates: [", "not valid YAML"),
         ("vehicles", "mass: 0.87", "", "'mass' is missing"),
         ("vehicles", "mass: 0.87", "mass: 870", "too small to lift"),

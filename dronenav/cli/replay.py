@@ -43,9 +43,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     failures = Failures(arguments.fail)
-    recording = open_recording(
-        arguments.input, {topic: getattr(arguments, key) for topic, key in OPTIONS.items()}, arguments.preset
-    )
+    chosen = {topic: getattr(arguments, option) for topic, option in OPTIONS.items()}
+    recording = open_recording(arguments.input, chosen, arguments.preset)
     setup = load_setup(
         arguments.calibration or recording.rig(), arguments.vehicle, arguments.course, arguments.parameters
     )

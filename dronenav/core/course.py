@@ -18,6 +18,7 @@ from dronenav.geometry.pose import Pose
 from dronenav.geometry.rotations import rotation_from_yaw
 
 MAX_GATES, MAX_KEEP_OUTS, _MAX_TREES = 100, 32, 2000
+FENCE_MARGIN = 0.5
 _ROOM_PER_METRE_TO_GOAL, _MOST_ROOM = 0.3, np.array([15.0, 15.0, 4.0])
 _ROOM_AROUND_PLACES = np.array([6.0, 6.0, 3.5])
 
@@ -117,6 +118,9 @@ class Course(Schema):
                 raise ValueError(f"{place.tolist()} is under the ground or outside the bounds")
             if any(box.distance(place) == 0 for box in self.keep_out):
                 raise ValueError(f"{place.tolist()} is inside a keep_out box")
+            rooms = (*(place - low)[:2], *(high - place), *(box.distance(place) for box in self.keep_out))
+            if min(rooms) < FENCE_MARGIN:
+                raise ValueError(f"{place.tolist()} is within {FENCE_MARGIN} m of the bounds or a keep_out box")
 
     @property
     def task(self) -> Task:

@@ -4,18 +4,17 @@ from typing import Any
 
 import numpy as np
 
-from dronenav.core.course import Course
+from dronenav.core.course import FENCE_MARGIN, Course
 from dronenav.core.hall import Hall, distance_to_walls, hall_of, length, to_nearest_keep_out
 from dronenav.geometry.arrays import Array, compiled
 
-MARGIN = 0.5
 _STEP = 0.2
 
 
 @compiled
 def room_within_fence(hall: Hall, point: Any) -> float:
     """How far inside the fence a point is."""
-    return min(distance_to_walls(hall, point), length(to_nearest_keep_out(hall, point))) - MARGIN
+    return min(distance_to_walls(hall, point), length(to_nearest_keep_out(hall, point))) - FENCE_MARGIN
 
 
 class Geofence:
@@ -23,7 +22,7 @@ class Geofence:
 
     def __init__(self, course: Course) -> None:
         self._hall = hall_of(course)
-        self.ceiling = float(self._hall["high"][2] - MARGIN)
+        self.ceiling = float(self._hall["high"][2] - FENCE_MARGIN)
         self.contains(np.zeros(3))  # Load the compiled code before take-off.
 
     def contains(self, point: Array) -> bool:

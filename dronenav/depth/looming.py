@@ -49,8 +49,8 @@ class Looming:
         self._keyframes: deque[_Keyframe] = deque(maxlen=round(2 * _BASELINE / _KEYFRAME_SPACING))
         rows, columns = (np.indices((_ROWS // _COARSENESS, _COLUMNS // _COARSENESS)) + 0.5) * _COARSENESS * _STEP
         chart = [np.cos(rows), np.sin(rows), -np.sinh(_FIRST_COLUMN + columns)]
-        self._reach = round(2 * _BLIND_SPOT * grid.fy) + 1
         self._chart = np.dstack(chart).astype(np.float32)
+        self._reach = round(2 * _BLIND_SPOT * grid.fy) + 1  # Across the blind spot, in pixels.
 
     def forget(self) -> None:
         self._keyframes.clear()
@@ -74,9 +74,11 @@ class Looming:
         found = Correspondence(self._matcher, now, then, unseen_now)
         if found.agreement < _MIN_AGREEMENT:
             return None
-        return self._in_the_image(
-            *found.pooled(), camera_from_chart, math.dist(pose.position, key.pose.position), pose.rotation[2]
+        measured, blind = self._in_the_image(
+            *found.pooled(), camera_from_chart, math.dist(pose.position, key.pose.position)
         )
+        self._bridge(measured, blind, up=pose.rotation[2])
+        return measured
 
     def _charted(self, image: Array, camera_from_chart: Array) -> tuple[Array, Array]:
         """The image in the projection, and where that lies outside it."""
@@ -86,8 +88,9 @@ class Looming:
         return cv2.remap(image, columns, rows, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE), unseen
 
     def _in_the_image(
-        self, disparity: Array, stddev: Array, camera_from_chart: Array, baseline: float, up: Array
-    ) -> Measurement:
+        self, disparity: Array, stddev: Array, camera_from_chart: Array, baseline: float
+    ) -> tuple[Measurement, Array]:
+        """Also gives the blind spot."""
         x, y, along = cv2.split(cv2.transform(self._bearings, camera_from_chart.T))
         aside, around = cv2.cartToPolar(x, y)
         aside += 1e-6
@@ -99,15 +102,16 @@ class Looming:
         # Near the pole, the projection shows more pixels than the camera has.
         variance = (doubt**2 + (_PIXEL_NOISE / self._camera.fx / aside) ** 2) * (per_slide / aside) ** 2
         known = (slide > 0) & (aside > _BLIND_SPOT)
-        nearness, weight = (
-            np.where(known, one, 0) for one in (nearness, 1 / (variance + (_SCALE_NOISE * nearness) ** 2))
+        weight = 1 / (variance + (_SCALE_NOISE * nearness) ** 2)
+        return Measurement(np.where(known, nearness, 0), np.where(known, weight, 0)), (aside <= _BLIND_SPOT) & (
+            along > 0
         )
 
-        # Dead ahead nothing slides, so whatever stands both above and below there is taken to stand between.
-        blind, smooth = (aside <= _BLIND_SPOT) & (along > 0), cv2.medianBlur(nearness, 3)
+    def _bridge(self, measured: Measurement, blind: Array, up: Array) -> None:
+        """Dead ahead nothing slides, so whatever stands both above and below there is taken to stand between."""
+        (nearness, weight), smooth = measured, cv2.medianBlur(measured.nearness, 3)
         steps = np.outer(np.arange(1, self._reach + 1), up[1::-1] / (math.hypot(*up[:2]) + 1e-9)).round().astype(int)
         places = np.argwhere(blind)[:, None, None] + np.array([steps, -steps])
         beyond = smooth.take(np.ravel_multi_index(tuple(places.T), smooth.shape, mode="clip"))
         assumed = beyond.max(axis=0).min(axis=0)
         nearness[blind], weight[blind] = assumed, (assumed > 0) / (_ASSUMPTION_NOISE * assumed + 0.01) ** 2
-        return Measurement(nearness, weight)

@@ -51,7 +51,7 @@ class DriftFilter:
         self.motion, self.bias = imu_motion(vio, rig.base_from_imu), np.zeros(6)
         """In `odom`."""
         self.coasting, self.last_fix = False, 0
-        self._vio, self._novelty = vio, 1.0
+        self.vio, self._novelty = vio, 1.0
         self._offsets = np.zeros((len(course.gates), 3))
         self._covariance = np.diag(np.r_[np.zeros(INERTIAL), np.full(self._offsets.size, gate_stddev**2)])
         self._grow((_PLACED_STDDEV if placed else _START_STDDEV) ** 2 + _tilt_variances(vio))
@@ -70,7 +70,7 @@ class DriftFilter:
         return slope @ self._covariance @ slope.T
 
     def follow(self, vio: Odometry, imu: ImuBuffer) -> None:
-        motion, previous = imu_motion(vio, self._base_from_imu), self._vio
+        motion, previous = imu_motion(vio, self._base_from_imu), self.vio
         if self.coasting and self.last_fix > previous.stamp and imu.remembers(self.motion.stamp):
             self.coast(imu, vio.stamp)  # VIO may have started anew, so it is joined on where the gates have led.
             self._map_from_odom = self._map_from_odom @ self.motion.pose @ motion.pose.inverse()
@@ -83,7 +83,7 @@ class DriftFilter:
         own = np.arange(VELOCITY.start, INERTIAL)
         self._covariance[own] = self._covariance[:, own] = 0
         self._covariance[own, own] = np.r_[np.full(3, 2 * velocity_doubt + 0.01), _BIAS_STDDEV**2]
-        self._vio, self.coasting = vio, False
+        self.vio, self.coasting = vio, False
 
     def coast(self, imu: ImuBuffer, stamp: int) -> None:
         on_map, transition, noise = propagate_errors(

@@ -14,15 +14,13 @@ from dronenav.core.rig import Rig
 from dronenav.core.schema import Schema, setting
 from dronenav.estimation.drift import DriftFilter
 from dronenav.estimation.inertial import MAX_GAP, ImuBuffer, Motion, base_odometry, dead_reckon, propagate
-from dronenav.estimation.placing import Surroundings
-from dronenav.geometry.arrays import Array
+from dronenav.estimation.pad_check import PadCheck
 from dronenav.geometry.pose import Pose
 
 _VIO_OVERDUE = nanoseconds(0.09)
 _GATES_SUFFICE_FOR = nanoseconds(2.5)
 _MAX_VELOCITY_STDDEV = 0.3  # The IMU and the gates do better than a VIO with more doubt than this.
 _CORNER_NOISE_FLOOR = 0.8
-_CLEAR, _DOUBTFUL_FRAMES, _LEFT_THE_PAD, _FASTER_THAN_CARRIED = 0.8, 10, 0.3, 1.8
 _UNPLACED = np.diag([9.0, 9.0, 1.0, 0.01, 0.01, 1.0])
 
 
@@ -42,10 +40,7 @@ class StateFusion:
         self.on_clock = self._history.on_clock
         self._detections: deque[GateDetections] = deque(maxlen=8)
         self._drift: DriftFilter | None = None
-        self._vio_stamp = self._doubts = 0
-        self._vio: Odometry | None = None
-        self._pad: Array | None = None
-        self._under_way, self._by_yaw = False, True
+        self._vio_stamp, self._pad_check = 0, PadCheck(course, rig)
         self._motion = Motion(0, Pose(), np.zeros(3))
         self._map_from_odom, self._pose_covariance, self._twist_covariance = Pose(), np.zeros((6, 6)), np.zeros((6, 6))
         if course.gates:  # Load the compiled loop now, and not when VIO fails.
@@ -55,7 +50,6 @@ class StateFusion:
         self._bias = np.concatenate([bias.angular_velocity, bias.acceleration])
 
     def on_vio(self, vio: Odometry) -> Iterator[Message]:
-        self._vio = vio
         drift = self._drift = self._drift or DriftFilter(self._course, self._rig, vio, self._parameters.gate_stddev)
         if math.sqrt(vio.twist_covariance[:3, :3].trace()) < _MAX_VELOCITY_STDDEV or not self._sees_gates(vio.stamp):
             self._vio_stamp = vio.stamp
@@ -100,35 +94,13 @@ class StateFusion:
                 noise = np.hypot(self._parameters.corner_noise * detections.stddev, _CORNER_NOISE_FLOOR) / camera.fx
                 for corners, stddev in zip(detections.corners, noise, strict=True):
                     drift.see(camera.rays(corners), stddev, pose @ self._rig.base_from_camera(detections.side))
-                drift = self._drift = self._check_the_place(drift, detections, pose)
+                if placed := self._pad_check.see(detections, pose, drift):
+                    drift = self._drift = DriftFilter(
+                        self._course, self._rig, drift.vio, self._parameters.gate_stddev, placed
+                    )
         self._motion, self._map_from_odom = drift.motion, drift.map_from_odom
         if self._course.gates:
-            self._pose_covariance = _UNPLACED if self._doubts > _DOUBTFUL_FRAMES // 2 else drift.pose_covariance
-
-    def _check_the_place(self, drift: DriftFilter, detections: GateDetections, base: Pose) -> DriftFilter:
-        """Gives a new filter if what it sees from the pad keeps disagreeing with this one, and fits another place."""
-        far_from_the_pad = self._pad is not None and math.dist(self._pad, base.position) > _LEFT_THE_PAD
-        self._under_way |= far_from_the_pad or math.hypot(*drift.motion.velocity) > _FASTER_THAN_CARRIED
-        if self._under_way:
-            self._doubts = 0
-            return drift
-        lens, camera = self._rig.cameras[detections.side].camera, base @ self._rig.base_from_camera(detections.side)
-        clear = (detections.confidence > _CLEAR) & np.isfinite(detections.corners).all(axis=(1, 2))
-        around = Surroundings(self._course, base, camera, list(map(lens.rays, detections.corners[clear])), self._by_yaw)
-        if not len(around.places):
-            return drift
-        agrees = around.agree_with(drift.map_from_odom)
-        fits = agrees and drift.last_fix == drift.motion.stamp
-        # A gate that contradicts the map counts double, since it may be found in only some of the frames.
-        self._doubts = min(max(self._doubts + (-1 if fits else 1 if agrees else 2), 0), _DOUBTFUL_FRAMES)
-        if fits and not self._doubts and self._pad is None:
-            self._pad = base.position
-        if self._doubts == _DOUBTFUL_FRAMES and self._vio and (placed := around.placing()):
-            self._doubts -= 2
-            return DriftFilter(self._course, self._rig, self._vio, self._parameters.gate_stddev, placed)
-        # A hidden corner turns a gate by ten degrees, so a yaw that no other place explains is no reason to refuse.
-        self._by_yaw &= self._doubts < _DOUBTFUL_FRAMES
-        return drift
+            self._pose_covariance = _UNPLACED if self._pad_check.in_doubt else drift.pose_covariance
 
     def _has_pose_for(self, drift: DriftFilter, image_stamp: int) -> bool:
         """Once VIO is overdue, the IMU carries the state to each image."""

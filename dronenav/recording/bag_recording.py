@@ -19,7 +19,7 @@ from dronenav.recording.topics import choose_topics
 from dronenav.ros import codecs, wire
 from dronenav.ros.wire import MalformedMessageError
 
-_OTHER_CLOCK = 10.0  # Seconds, beyond which a message is not merely late. In flight, the nodes allow one.
+_LATE, _LATE_IN_FLIGHT = 10.0, 1.0  # Seconds, beyond which a message is on another clock.
 
 
 class BagRecording(Recording):
@@ -52,25 +52,19 @@ class BagRecording(Recording):
 
     def _as_stored(self) -> Iterator[tuple[str, Message]]:
         topics = {source: topic for topic, source in self.sources.items()}
-        camera_clock = next(
-            (
-                wire.read_stamp(image.header) - logged
-                for _, logged, image in self.bag.read_logged([self.sources[LEFT_IMAGE]])
-            )
-        )
+        _, logged, first = next(self.bag.read_logged([self.sources[LEFT_IMAGE]]))
+        clock, tolerance = wire.read_stamp(first.header) - logged, _LATE_IN_FLIGHT if self.is_our_flight else _LATE
         for source, logged, ros_message in self.bag.read_logged(topics):
             try:
                 message = codecs.from_wire(topic := topics[source], ros_message)
             except MalformedMessageError as error:
                 self.dropped[f"{source}: {error}"] += 1
                 continue
-            camera_clock = message.stamp - logged if topic == LEFT_IMAGE else camera_clock
-            if abs(offset := (message.stamp - logged - camera_clock) / SECOND) > (
-                1.0 if self.is_our_flight else _OTHER_CLOCK
-            ):
+            if topic != LEFT_IMAGE and abs(offset := (message.stamp - logged - clock) / SECOND) > tolerance:
                 cause = f"{source}: it is stamped {offset:+.0f} s from the left camera's clock"
                 self.dropped[self._other_clocks.setdefault(source, cause)] += 1
             else:
+                clock = message.stamp - logged
                 yield topic, _of_part(message, self._child_from_imu) if type(message) is Odometry else message
 
 

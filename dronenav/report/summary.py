@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from tqdm import tqdm
 
 from dronenav.core.course import Course, crossing_offset
 from dronenav.core.errors import InputError
@@ -53,9 +54,9 @@ class Summary:
                 f"{path}: it has no results of dronenav's; make some with 'dronenav replay BAG --out RESULT'"
             )
         counts: dict[str, int] = defaultdict(int)
-        for name, logged, ros_message in bag.read_logged(
-            names.keys() - {"/imu", "/tf", *(f"/{view}" for view in VIEWS)}
-        ):
+        wanted = names.keys() - {"/imu", "/tf", *(f"/{view}" for view in VIEWS)}
+        total = sum(bag.counts[name] for name in wanted)
+        for name, logged, ros_message in tqdm(bag.read_logged(wanted), total=total, delay=1, leave=False, disable=None):
             try:
                 message = codecs.from_wire(topic := names[name], ros_message)
             except MalformedMessageError:

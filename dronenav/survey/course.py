@@ -33,16 +33,8 @@ def survey(
     path: Sequence[Pose], sightings: Sequence[Sighting], rig: Rig, opening: float, start_height: float
 ) -> Survey:
     """`map` has its origin on the ground under the first pose, and x along that pose's heading."""
-    found, gates = gates_among(sightings, opening), []
-    for gate in found:
-        gaps = (
-            math.dist(gate.place[:3], other.place[:3]) for other in found if len(other.sightings) > len(gate.sightings)
-        )
-        to_a_surer_one = min(gaps, default=math.inf) / opening
-        if to_a_surer_one > _SAME_GATE and not (
-            to_a_surer_one < _GHOSTS_WITHIN and _is_a_ghost(gate, opening, path, rig)
-        ):
-            gates.append(gate)
+    found = gates_among(sightings, opening)
+    gates = [gate for gate in found if _is_real(gate, found, opening, path, rig)]
     if not gates:
         raise InputError("no gate was seen whole for long enough; try 'dronenav gates' on one of the images")
     if abs((measured := measured_opening(gates, opening)) / opening - 1) > _MAX_SCALE_ERROR:
@@ -75,6 +67,12 @@ def survey(
     size = GateSize(opening, round(_OUTER_PER_OPENING * opening, 2))
     course = Course(Place((0.0, 0.0, start_height), 0.0), 1, size, places)
     return Survey(course, round(measured, 3), warnings, map_from_odom.apply(positions))
+
+
+def _is_real(gate: Gate, found: Sequence[Gate], opening: float, path: Sequence[Pose], rig: Rig) -> bool:
+    surer = (other.place[:3] for other in found if len(other.sightings) > len(gate.sightings))
+    gap = min((math.dist(gate.place[:3], place) for place in surer), default=math.inf) / opening
+    return gap > _GHOSTS_WITHIN or (gap > _SAME_GATE and not _is_a_ghost(gate, opening, path, rig))
 
 
 def _is_a_ghost(gate: Gate, opening: float, path: Sequence[Pose], rig: Rig) -> bool:
