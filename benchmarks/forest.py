@@ -82,16 +82,9 @@ def stop(seed, speed, obstacle, flight_class):
     setup = load_setup("racer", "racer", "forest").preferring("controller", speed=speed)
     course = replace(setup.course, forest=None, trees=BARRIERS[obstacle])
     result, heard = fly(replace(setup, course=course), seed, [GROUND_TRUTH], flight_class=flight_class)
-    resting = np.linalg.norm(heard[GROUND_TRUTH][-1].velocity) < 0.5
-    return (
-        result.failure
-        if result.failure.startswith("hit")
-        else "landed"
-        if result.failure == "landed"
-        else "at rest"
-        if resting
-        else "moving"
-    )
+    if not result.failure.startswith("stopped"):
+        return result.failure or "got through"
+    return "at rest" if np.linalg.norm(heard[GROUND_TRUTH][-1].velocity) < 0.5 else "moving"
 
 
 def trial(seed, speed, kind="trunks", flight_class=Flight, learn=True, drone=("racer", "racer")):

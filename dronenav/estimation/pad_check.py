@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from dronenav.core.course import Course
-from dronenav.core.messages import GateDetections
+from dronenav.core.messages import GateDetections, nanoseconds
 from dronenav.core.rig import Rig
 from dronenav.estimation.drift import DriftFilter
 from dronenav.estimation.placing import Surroundings
@@ -13,14 +13,14 @@ from dronenav.geometry.arrays import Array
 from dronenav.geometry.pose import Pose
 
 _CLEAR = 0.8
-_MOST_DOUBTS = 10
+_MOST_DOUBTS, _FADING, _LATELY = 10, 0.2, nanoseconds(0.5)
 _LEFT_THE_PAD, _FASTER_THAN_CARRIED = 0.3, 1.8
 
 
 class PadCheck:
     def __init__(self, course: Course, rig: Rig) -> None:
         self._course, self._rig = course, rig
-        self._doubts, self._by_yaw, self._under_way = 0, True, False
+        self._doubts, self._under_way = 0.0, False
         self._pad: Array | None = None
 
     @property
@@ -31,23 +31,24 @@ class PadCheck:
         """Gives a new `map_from_odom` if the gates keep disagreeing with the filter's, and fit another."""
         has_left = self._pad is not None and math.dist(self._pad, base.position) > _LEFT_THE_PAD
         self._under_way |= has_left or math.hypot(*drift.motion.velocity) > _FASTER_THAN_CARRIED
-        if self._under_way or not len((around := self._surroundings(detections, base)).places):
+        if self._under_way:
             return None
-        agrees = around.agree_with(drift.map_from_odom)
-        fits = agrees and drift.last_fix == drift.motion.stamp
-        # A gate that contradicts the map counts double, since it may be found in only some of the frames.
-        self._doubts = min(max(self._doubts + (-1 if fits else 1 if agrees else 2), 0), _MOST_DOUBTS)
-        if not self._doubts and self._pad is None:
+        around = self._surroundings(detections, base)
+        if not len(around.places):
+            change: float = -_FADING
+        elif not around.agree_with(drift.map_from_odom):
+            change = 2  # The gate that contradicts the map may be found in only some of the frames.
+        else:
+            change = -1 if drift.motion.stamp - drift.last_fix < _LATELY else 1
+        self._doubts = min(max(self._doubts + change, 0), _MOST_DOUBTS)
+        if change == -1 and not self._doubts and self._pad is None:
             self._pad = base.position
-        if self._doubts < _MOST_DOUBTS:
+        if self._doubts < _MOST_DOUBTS or not (placed := around.placing()):
             return None
-        if placed := around.placing():
-            self._doubts -= 2
-        else:  # A hidden corner turns a gate by ten degrees, so a yaw that no place explains is no reason to refuse.
-            self._by_yaw = False
+        self._doubts -= 2
         return placed
 
     def _surroundings(self, detections: GateDetections, base: Pose) -> Surroundings:
         lens, camera = self._rig.cameras[detections.side].camera, base @ self._rig.base_from_camera(detections.side)
         clear = (detections.confidence > _CLEAR) & np.isfinite(detections.corners).all(axis=(1, 2))
-        return Surroundings(self._course, base, camera, list(map(lens.rays, detections.corners[clear])), self._by_yaw)
+        return Surroundings(self._course, base, camera, list(map(lens.rays, detections.corners[clear])))

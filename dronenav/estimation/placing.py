@@ -13,7 +13,6 @@ from dronenav.geometry.rotations import rotation_from_yaw, yaw_of
 
 MAX_RANGE_IN_OPENINGS = 9.0
 _NEAR_ENOUGH, _SPREAD_PER_METRE = 0.45, 0.06
-_SAME_YAW, _SAME_YAW_PER_METRE = math.radians(3), math.radians(1)
 _MIN_AGREEING = 0.6
 # Gates look alike, so only a place this near the course's start is believed.
 _MAX_SHIFT, _MAX_TURN = 3.0, math.radians(45)
@@ -59,14 +58,13 @@ def _in_front(gates: Sequence[Array]) -> list[Array]:
 class Surroundings:
     """The whole gates that one image shows clearly, in `odom`."""
 
-    def __init__(self, course: Course, base: Pose, camera: Pose, gates: Sequence[Array], by_yaw: bool) -> None:
-        """`by_yaw` is whether the nearest must also face as the map has it."""
-        self._by_yaw = by_yaw
+    def __init__(self, course: Course, base: Pose, camera: Pose, gates: Sequence[Array]) -> None:
         self._course, self._base, opening = course, base, course.gate_size.opening
         places = np.reshape([gate_seen(upright(rays, camera), camera, opening) for rays in _in_front(gates)], (-1, 4))
         distances = np.linalg.norm(places[:, :3] - camera.position, axis=1)
         near = distances < MAX_RANGE_IN_OPENINGS * opening
         self.places, self._distances = places[near], distances[near, None]
+        self._bearings = (self.places[:, :3] - camera.position) / self._distances
 
     def agree_with(self, map_from_odom: Pose) -> bool:
         return self._agreeing(map_from_odom) >= _MIN_AGREEING * len(self.places)
@@ -87,16 +85,12 @@ class Surroundings:
         return best[0] if best and all(math.dist(spot, spots[0]) < _SAME_PLACE for spot in spots) else None
 
     def _agreeing(self, map_from_odom: Pose) -> int:
+        """By their places alone, since a gate's yaw may be misjudged by ten degrees."""
         offsets = map_from_odom.apply(self.places[:, None, :3]) - self._course.gate_corners.mean(axis=1)
-        turns = (
-            yaw_of(map_from_odom.rotation)
-            + self.places[:, 3:]
-            - np.radians([gate.yaw_deg for gate in self._course.gates])
-        )
-        placed = np.linalg.norm(offsets, axis=2) < same_gate_within(self._course.gate_size.opening, self._distances)
-        turned = np.abs(np.sin(turns)) < _SAME_YAW + _SAME_YAW_PER_METRE * self._distances
-        turned |= self._distances > self._distances.min(initial=np.inf)  # Only the nearest shows its yaw well.
-        return int(np.count_nonzero((placed & (turned | (not self._by_yaw))).any(axis=1)))
+        bearings = self._bearings[:, None] @ map_from_odom.rotation.T
+        offsets -= bearings * (offsets * bearings).sum(axis=2, keepdims=True) / 2  # Its range is the less sure.
+        near = np.linalg.norm(offsets, axis=2) < same_gate_within(self._course.gate_size.opening, self._distances)
+        return int(np.count_nonzero(near.any(axis=1)))
 
     def _is_near_the_start(self, pose: Pose) -> bool:
         error = self._course.start.pose.inverse() @ pose
