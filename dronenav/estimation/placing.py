@@ -11,7 +11,7 @@ from dronenav.geometry.arrays import Array
 from dronenav.geometry.pose import Pose
 from dronenav.geometry.rotations import rotation_from_yaw, yaw_of
 
-MAX_RANGE_IN_OPENINGS = 9.0
+_MAX_RANGE_IN_OPENINGS = 6.5  # Any farther, a false gate too often keeps a good start from being taken.
 _NEAR_ENOUGH, _SPREAD_PER_METRE = 0.45, 0.06
 _MIN_AGREEING = 0.6
 # Gates look alike, so only a place this near the course's start is believed.
@@ -62,7 +62,7 @@ class Surroundings:
         self._course, self._base, opening = course, base, course.gate_size.opening
         places = np.reshape([gate_seen(upright(rays, camera), camera, opening) for rays in _in_front(gates)], (-1, 4))
         distances = np.linalg.norm(places[:, :3] - camera.position, axis=1)
-        near = distances < MAX_RANGE_IN_OPENINGS * opening
+        near = distances < _MAX_RANGE_IN_OPENINGS * opening
         self.places, self._distances = places[near], distances[near, None]
         self._bearings = (self.places[:, :3] - camera.position) / self._distances
 

@@ -7,13 +7,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import least_squares
 
-from dronenav.estimation.placing import MAX_RANGE_IN_OPENINGS, gate_seen, same_gate_within
+from dronenav.estimation.placing import gate_seen, same_gate_within
 from dronenav.geometry.arrays import Array
 from dronenav.survey.sightings import Sighting
 
 _CORNERS = np.array([[1, 1], [-1, 1], [-1, -1], [1, -1]]) / 2  # Left and up, in openings.
 _MAX_MISFIT = 4.0
-_MIN_SIGHTINGS = 4
+_MAX_RANGE_IN_OPENINGS, _MIN_SIGHTINGS = 9.0, 4
 _KNOT_SPACING, _MOST_KNOTS, _DRIFT_PER_ROOT_METRE = 4.0, 40, 0.012
 _SIGHTINGS_PER_VIEW = 10.0  # The detector repeats its error on the same view.
 
@@ -46,7 +46,7 @@ def gates_among(sightings: Sequence[Sighting], opening: float) -> list[Gate]:
     gates: list[Gate] = []
     for distance, place, one in ranged:
         gaps = [math.dist(place[:3], gate.place[:3]) for gate in gates]
-        if distance > MAX_RANGE_IN_OPENINGS * opening:
+        if distance > _MAX_RANGE_IN_OPENINGS * opening:
             break
         if gaps and min(gaps) < same_gate_within(opening, distance):
             gates[int(np.argmin(gaps))].sightings.append(one)
