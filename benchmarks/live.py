@@ -58,7 +58,7 @@ class Drivers:
 
         from dronenav.ros.node import rclpy_type
 
-        rclpy.init()
+        rclpy.init(args=[])
         self.node, self.sent, self.heard = rclpy.create_node("drivers"), {}, defaultdict(list)
         kinds = {topic: rclpy_type(codecs.ros_type(topic)) for topic in (*SENSOR_TOPICS, "autopilot/status", *WATCHED)}
         self.outputs = {topic: self.node.create_publisher(kinds[topic], topic, best_effort) for topic in SENSOR_TOPICS}

@@ -20,6 +20,7 @@ from dronenav.core.timeline import ForeignMessageError
 from dronenav.graph import CAMERA_TOPICS, DIAGNOSTICS, INPUT_TOPICS
 from dronenav.ros import codecs, wire
 from dronenav.ros.exchange import Exchange
+from dronenav.ros.metronome import Metronome
 from dronenav.ros.wire import MalformedMessageError
 
 PROGRESS = "progress"
@@ -96,10 +97,10 @@ class Node(rclpy.node.Node):
         if self._unclaimed:
             raise InputError(f"{self.get_name()}: unknown key '{min(self._unclaimed)}'")
         self.advertise(DIAGNOSTICS)
-        self.create_timer(1.0, lambda: self.publish(DIAGNOSTICS, self._diagnose()), clock=_STEADY)
+        self.every(1.0, lambda: self.publish(DIAGNOSTICS, self._diagnose()), steady=True)
         if self._node_count:
             self._progress = self.create_publisher(rclpy_type("std_msgs/msg/Header"), PROGRESS, LATCHED)
-            self.create_timer(CLOCK_PERIOD / SECOND, self._report_progress)
+            self.every(CLOCK_PERIOD / SECOND, self._report_progress)
             self.create_timer(_DISCOVERY_POLL, self._report_progress, clock=_STEADY)
 
     def _report_progress(self) -> None:
@@ -122,9 +123,9 @@ class Node(rclpy.node.Node):
         self._warnings.add(text)
         self.get_logger().warning(text)
 
-    def every(self, seconds: float, callback: Callable[[], Any], steady: bool = False) -> Any:
+    def every(self, seconds: float, callback: Callable[[], Any], steady: bool = False) -> Metronome:
         """On a drone, a jump of the computer's clock does not upset it."""
-        return self.create_timer(seconds, callback, clock=_STEADY if self.live or steady else None)
+        return Metronome(self, seconds, callback, _STEADY if self.live or steady else self.get_clock())
 
     def advertise(self, topic: str) -> None:
         qos = LATCHED if topic == "/tf_static" else _QUEUE

@@ -52,7 +52,7 @@ class StageNode(Node):
         for service in row.services:
             self.create_service(Trigger, service, partial(self._serve, service))
         if row.tick_hz:
-            self._timer = self.every(1 / row.tick_hz, lambda: self._call("tick", self.now))
+            self._ticker = self.every(1 / row.tick_hz, lambda: self._call("tick", self.now))
         if "/tf" in row.outputs:
             from dronenav.ros.frames import static_transforms  # It needs OpenCV, which the supervisor goes without.
 
@@ -71,8 +71,7 @@ class StageNode(Node):
         if self.live and topic in self._frames:
             self._frames[topic].append(self._timeline.outgoing(message).stamp)
         if self.live and topic == self._row.woken_by:
-            self._timer.reset()
-            self._call("tick", self.now)
+            self._ticker.beat_now()
 
     def _report_frames(self) -> None:
         stamps = {topic: " ".join(map(str, received)) for topic, received in self._frames.items()}
