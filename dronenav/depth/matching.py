@@ -1,17 +1,17 @@
 """Semi-global matching of census signatures.
 
-A row of the cost volume is laid out as (disparity, column), in bytes, and every path runs up or down
-the image. So each inner loop goes along a whole row with no branch, and LLVM turns it into SIMD.
+Every path runs up or down the image, so the pixels of a row do not depend on each other. A block of them is taken
+through all the disparities at once, one pixel to a SIMD lane, in bytes.
 """
 
 from typing import Any
 
 import cv2
 import numpy as np
-from numba.extending import intrinsic
 from numpy import uint8 as u8
 from numpy import uint16 as u16
 
+from dronenav.depth.lanes import LANES, aligned, count_bits, lanes_of, load, store
 from dronenav.geometry.arrays import Array, compiled
 
 MAX_DISPARITIES = 128
@@ -20,41 +20,43 @@ _NEIGHBOURS = np.array(
     [(y, x) for y in (-2, 0, 2) for x in (-3, -1, 1, 3)] + [(-1, 0), (1, 0), (0, -2), (0, 2)], np.int64
 )
 _BORDER = 3
+_MARGIN = MAX_DISPARITIES + LANES  # Before and after a row, so that no block reaches outside it.
 # A cost is at most 32. With the larger penalty, the paths' total fits the 9 bits beside a disparity.
-_STEP_PENALTY, _JUMP_PENALTY, _OFF_IMAGE_COST = 10, 64, 10
+_STEP_PENALTY, _JUMP_PENALTY, _OFF_IMAGE_COST, _BEYOND_REACH = 10, 64, 10, 128
 _MAX_TOTAL = 110
-_SLANTS = (-1, 0, 1)
+_PATHS = 3
 
 
 class Matcher:
     """For rectified grey images of one size."""
 
     def __init__(self, height: int, width: int, disparities: int) -> None:
-        self._sums = np.empty((height, disparities, width), u8)
+        blocks = -(-width // LANES)
+        row = (
+            (blocks + 2) | 1
+        ) * LANES  # An odd number of lines, or the rows would fight for a few places in the cache.
+        self._scratch = (
+            aligned((height, blocks, disparities, LANES), u8),
+            aligned((2, _PATHS, disparities + 2, row), u8),
+            aligned((disparities, row + LANES // 2), u16),
+        )
         self.rows, self.columns = np.indices((height, width), np.float32)
 
     def __call__(self, left: Array, right: Array) -> Array:
         """Each left pixel's disparity, to about half a pixel. NaN where the right image does not point back."""
-        return _match(_census(_padded(left)), _census(_padded(right)), self._sums)
+        return _match(_census(_padded(left)), _census(_padded(right)), *self._scratch)
 
 
 def _padded(image: Array) -> Array:
     return cv2.copyMakeBorder(image, _BORDER, _BORDER, _BORDER, _BORDER, cv2.BORDER_REFLECT_101)
 
 
-def _population_count(_: Any, value: Any) -> Any:
-    return value(value), lambda context, builder, signature, arguments: builder.ctpop(arguments[0])
-
-
-_count_bits: Any = intrinsic(_population_count)
-
-
 @compiled
 def _census(padded: Array) -> Array:
     height, width = padded.shape[0] - 2 * _BORDER, padded.shape[1] - 2 * _BORDER
-    signatures = np.zeros((height, width), u16)
+    signatures = np.zeros((height, width + 2 * _MARGIN), u16)
     for y in range(height):
-        row, centres = signatures[y], padded[y + _BORDER, _BORDER:]
+        row, centres = signatures[y, _MARGIN:], padded[y + _BORDER, _BORDER:]
         for down, across in _NEIGHBOURS:
             others = padded[y + _BORDER + down, _BORDER + across :]
             for x in range(width):
@@ -63,76 +65,75 @@ def _census(padded: Array) -> Array:
 
 
 @compiled
-def _match(left: Array, right: Array, sums: Array) -> Array:
-    height, count, width = sums.shape
-    disparity, costs, totals = (
-        np.empty((height, width), np.float32),
-        np.empty((count, width), u8),
-        np.empty((count, width), u16),
-    )
+def _match(left: Array, right: Array, sums: Array, paths: Array, totals: Array) -> Array:
+    (height, blocks, count, _), width = sums.shape, left.shape[1] - 2 * _MARGIN
+    disparity = np.empty((height, width), np.float32)
+    # All bits are set in the columns that are outside the image, and in those that lack a neighbour.
+    outside, lonely = np.full(left.shape[1], 65535, u16), np.full(left.shape[1], 255, u8)
+    outside[_MARGIN:-_MARGIN] = lonely[_MARGIN + 1 : -_MARGIN - 1] = 0
     for upwards in range(2):
-        # A path's rows have a margin all round. Beyond the first and last disparity it is too costly to step to.
-        paths, least = np.zeros((2, len(_SLANTS), count + 2, width + 2), u8), np.zeros((2, len(_SLANTS), width + 2), u8)
-        paths[:, :, 0] = paths[:, :, -1] = 128
+        # For the last row and this one, each path has its disparities, one beyond reach, and the least of them.
+        paths[:], paths[:, :, count] = 0, _BEYOND_REACH
         for step in range(height):
-            y, new, old = height - 1 - step if upwards else step, step % 2, 1 - step % 2
-            _compare(left[y], right[y], costs)
-            for path, slant in enumerate(_SLANTS):
-                _extend(costs, paths[old, path], least[old, path], 1 + slant, paths[new, path], least[new, path])
-            for d in range(count):
-                a, b, c = paths[new, 0, d + 1, 1:], paths[new, 1, d + 1, 1:], paths[new, 2, d + 1, 1:]
-                stored, total = sums[y, d], totals[d]
-                if upwards:
-                    for x in range(width):
-                        total[x] = u16(u16(stored[x]) + u16(_blend(a[x], b[x], c[x])))
-                else:
-                    for x in range(width):
-                        stored[x] = _blend(a[x], b[x], c[x])
+            y, old, new = height - 1 - step if upwards else step, paths[step % 2], paths[1 - step % 2]
+            for block in range(blocks):
+                x, at = block * LANES, (block + 1) * LANES
+                a, b, c = _begin(old, 0, at), _begin(old, 1, at), _begin(old, 2, at)
+                for d in range(count):
+                    cost = _cost(left, right, lonely, y, _MARGIN + x, d)
+                    from_left, a = _extend(a, cost, old, new, 0, d, at)
+                    straight, b = _extend(b, cost, old, new, 1, d, at)
+                    from_right, c = _extend(c, cost, old, new, 2, d, at)
+                    blend = ((from_left + from_right) >> 1) + straight
+                    if upwards:
+                        store(totals, (d, x), lanes_of(u16, blend) + load(sums, (y, block, d, 0)))
+                    else:
+                        store(sums, (y, block, d, 0), blend)
+                for path, state in enumerate((a, b, c)):
+                    store(new, (path, count + 1, at), state[-1])
             if upwards:
-                _choose(totals, disparity[y])
+                _choose(totals, outside, disparity[y])
     return disparity
 
 
 @compiled
-def _blend(a: Any, b: Any, c: Any) -> Any:
-    return u8(u8(u8(a + c) >> 1) + b)
+def _cost(left: Array, right: Array, lonely: Array, y: int, x: int, d: int) -> Any:
+    """Of two neighbouring pixels, which makes up for the lack of paths across."""
+    before = count_bits(load(left, (y, x - 1)) ^ load(right, (y, x - 1 - d)))
+    after = count_bits(load(left, (y, x + 1)) ^ load(right, (y, x + 1 - d)))
+    off_image = load(lonely, (x,)) | load(lonely, (x - d,))
+    return min(off_image ^ 255, before + after) | min(off_image, _OFF_IMAGE_COST)
 
 
 @compiled
-def _compare(left: Array, right: Array, costs: Array) -> None:
-    """Each cost is of two neighbouring pixels, which makes up for the lack of paths across."""
-    for d in range(len(costs)):
-        row, ours = costs[d, d:], left[d:]
-        costs[d, : d + 1] = _OFF_IMAGE_COST
-        for x in range(len(ours) - 2):
-            beside = _count_bits(u16(ours[x] ^ right[x])) + _count_bits(u16(ours[x + 2] ^ right[x + 2]))
-            row[x + 1] = u8(beside)
-        row[-1] = _OFF_IMAGE_COST
+def _begin(old: Array, path: int, x: int) -> Any:
+    """In the last row: the path's least, its value at the last disparity and at this one. Then its least so far."""
+    floor, same = load(old, (path, old.shape[1] - 1, x + path - 1)), load(old, (path, 0, x + path - 1))
+    return floor, lanes_of(u8, _BEYOND_REACH), same, lanes_of(u8, 255)
 
 
 @compiled
-def _extend(costs: Array, before: Array, least_before: Array, start: int, after: Array, least_after: Array) -> None:
-    floor, least = least_before[start:], least_after[1:-1]
-    least[:] = 255
-    for d in range(len(costs)):
-        nearer, same, farther = before[d + 2, start:], before[d + 1, start:], before[d, start:]
-        cost, out = costs[d], after[d + 1, 1:]
-        for x in range(len(cost)):
-            best = min(same[x], u8(min(nearer[x], farther[x]) + _STEP_PENALTY))
-            value = u8(cost[x] + min(u8(best - floor[x]), u8(_JUMP_PENALTY)))
-            out[x], least[x] = value, min(least[x], value)
+def _extend(state: Any, cost: Any, old: Array, new: Array, path: int, d: int, x: int) -> Any:
+    (floor, farther, same, least), nearer = state, load(old, (path, d + 1, x + path - 1))
+    value = cost + min(min(same, min(nearer, farther) + _STEP_PENALTY) - floor, _JUMP_PENALTY)
+    store(new, (path, d, x), value)
+    return value, (floor, same, nearer, min(least, value))
 
 
 @compiled
-def _choose(totals: Array, disparity: Array) -> None:
-    count, width = totals.shape
+def _choose(totals: Array, outside: Array, disparity: Array) -> None:
+    count, width = len(totals), len(disparity)
     # With the disparity in its low bits, the least total also says where it is.
-    winners = np.full((2, width), 65535, u16)
-    for d in range(count):
-        total, from_left, from_right = totals[d, d:], winners[0, d:], winners[1]
-        for x in range(len(total)):
-            entry = u16(u16(total[x] << _DISPARITY_BITS) | u16(d))
-            from_left[x], from_right[x] = min(from_left[x], entry), min(from_right[x], entry)
+    winners = np.empty((2, totals.shape[1]), u16)
+    for x in range(0, width, LANES):
+        from_left = from_right = lanes_of(u16, 65535)
+        for d in range(count):
+            from_left = min(from_left, load(totals, (d, x)) << _DISPARITY_BITS | d | load(outside, (_MARGIN + x - d,)))
+            from_right = min(
+                from_right, load(totals, (d, x + d)) << _DISPARITY_BITS | d | load(outside, (_MARGIN + x + d,))
+            )
+        store(winners, (0, x), from_left)
+        store(winners, (1, x), from_right)
     for x in range(width):
         d = winners[0, x] % MAX_DISPARITIES
         back = winners[1, np.uint64(x - d)] % MAX_DISPARITIES
