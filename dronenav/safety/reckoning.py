@@ -62,7 +62,9 @@ class Reckoning:
             self._poses.append(odometry)
 
     def update(self, now: int, airborne: bool) -> None:
-        ours_alive, theirs_alive = (abs(now - imu.newest) <= _MAX_IMU_AGE for imu in (self._ours, self._autopilots))
+        ours_alive, theirs_alive = (
+            imu.newest and abs(now - imu.newest) <= _MAX_IMU_AGE for imu in (self._ours, self._autopilots)
+        )
         if ours_alive and theirs_alive:
             self._compare_imus(airborne)
         imu, bias = self._autopilots if theirs_alive else None, self._autopilots_bias
