@@ -71,7 +71,7 @@ class RaceEnvironment:
         self.racers = self._on_pads[rng.integers(len(self._on_pads), size=count)]
         self._trail = np.column_stack([self.racers, self.racers])
         """Each racer at its last gate, and at the one before."""
-        self._tally = np.zeros(3, int)
+        self._tally, self._lately = np.zeros(3, int), np.ones(2)
 
     def take_tally(self) -> Array:
         """The steps, passages and crashes since the last call."""
@@ -86,7 +86,13 @@ class RaceEnvironment:
 
     def fly(self, actions: Array) -> tuple[Array, Array, Array]:
         """Gives the rewards, who passed a gate, and who crashed."""
-        return _step_all(self._races, self.racers, actions, self._camera_axis, self._margin)
+        return _step_all(self._races, self.racers, actions, self._camera_axis, self._margin, self._wariness)
+
+    @property
+    def _wariness(self) -> float:
+        """A beginner who paid for nearing a frame would learn to keep away from gates."""
+        passages, crashes = self._lately
+        return float(passages / (passages + crashes)) ** 2
 
     def step(self, actions: Array) -> tuple[Array, Array, Array]:
         """Gives the rewards, who crashed, and who was restarted without fault."""
@@ -95,7 +101,9 @@ class RaceEnvironment:
         stopped = ~crashed & (draws[:, 0] < _RESTART_CHANCE)
         _remember(self.racers, passed & ~crashed, self._trail, self._at_gates, self._each, draws[:, 1])
         _restart(self.racers, crashed, stopped, self._trail, self._on_pads, self._at_gates, draws)
-        self._tally += len(rewards), np.count_nonzero(passed), np.count_nonzero(crashed)
+        outcomes = np.count_nonzero(passed), np.count_nonzero(crashed)
+        self._tally += len(rewards), *outcomes
+        self._lately = 0.99 * self._lately + outcomes
         return rewards, crashed, stopped
 
     def _through_gates(self, racers: Array) -> Array:
@@ -170,7 +178,9 @@ def _observe_all(races: Any, racers: Any, draws: Array, seen: Array) -> None:
 
 
 @compiled
-def _step_all(races: Any, racers: Any, actions: Array, camera_axis: Array, margin: float) -> tuple[Array, Array, Array]:
+def _step_all(
+    races: Any, racers: Any, actions: Array, camera_axis: Array, margin: float, wariness: float
+) -> tuple[Array, Array, Array]:
     rewards = np.zeros(len(racers), np.float32)
     passed, crashed = np.zeros(len(racers), np.bool_), np.zeros(len(racers), np.bool_)
     body_rates = np.empty(3)
@@ -205,7 +215,8 @@ def _step_all(races: Any, racers: Any, actions: Array, camera_axis: Array, margi
         next_gate = race.hall.gates[bound_for]
         squeeze += _beside_the_opening(q, race, next_gate)
         metres = progress(gate, next_gate, before, q.position, passed[i])
-        rewards[i] = reward(q, racer.actions, race, next_gate, metres, room, camera_axis, crashed[i]) - squeeze
+        rewards[i] = reward(q, racer.actions, race, next_gate, metres, room, camera_axis, crashed[i])
+        rewards[i] -= wariness * squeeze
     return rewards, passed, crashed
 
 
