@@ -30,6 +30,8 @@ _DRIFT_PER_VELOCITY_DOUBT = 0.2  # In root seconds.
 _BIAS_STDDEV = np.repeat([0.003, 0.2], 3)
 _COASTING_NOISE = 1.5  # Times the IMU's: the cameras' mount is known only to a fraction of a degree.
 _MAX_SURPRISE = chdtri(np.arange(9), 0.001)
+# Three false corners fit some gate far more easily than four, and after a wrong turn no true gate fits again.
+_SLIGHT_TURN, _NO_SURPRISE = math.radians(1.5), chdtri(6, 0.3)
 _NOISE_PER_SIZE = 0.008  # A gate has some thickness, and is not quite as its map has it.
 # The detector repeats its error on the same view, so a frame counts only as far as its view is new.
 _NEW_VIEW_SECONDS, _NEW_VIEW_METRES = 0.5, 1.2
@@ -40,6 +42,8 @@ class _Measurement(NamedTuple):
     residual: Array
     jacobian: Array
     surprise: float
+    turn: float
+    """Radians by which it would turn the map."""
 
 
 class DriftFilter:
@@ -108,8 +112,8 @@ class DriftFilter:
             if (match := self._measure(gate, corners, rays[seen, :2].ravel(), variances, camera))
             and match.surprise < _MAX_SURPRISE[len(variances)]
         ]
-        if len(matches) == 1:
-            residual, jacobian, _ = matches[0]
+        if len(matches) == 1 and (seen.all() or matches[0].turn < _SLIGHT_TURN or matches[0].surprise < _NO_SURPRISE):
+            residual, jacobian, *_ = matches[0]
             noise = np.diag(variances / self._novelty)
             error, self._covariance = update(np.zeros(jacobian.shape[1]), self._covariance, residual, noise, jacobian)
             self._correct(error)
@@ -130,7 +134,7 @@ class DriftFilter:
             error = cross @ weights
             if np.abs(seen - expected).max() < _LINEAR_WITHIN:
                 break
-        return _Measurement(residual, jacobian, float(residual @ weights))
+        return _Measurement(residual, jacobian, float(residual @ weights), math.hypot(*error[ROTATION]))
 
     def _correct(self, error: Array) -> None:
         self._map_from_odom = _as_pose(error) @ self._map_from_odom
