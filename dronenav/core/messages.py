@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import Enum
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -116,11 +117,12 @@ class Odometry(Message):
     """Position, then rotation about the parent frame's axes."""
     twist_covariance: Array = field(default_factory=lambda: np.zeros((6, 6)))
 
-    @property
+    @cached_property
     def plausible(self) -> bool:
         """Finite, and within what a drone can do."""
-        sizes = (math.hypot(*part) for part in (self.pose.position / 1000, self.velocity, self.angular_velocity))
-        return all(size < 100 for size in sizes) and bool(np.isfinite(self.pose.rotation).all())
+        parts = self.pose.position, self.velocity, self.angular_velocity, self.pose.rotation.ravel()
+        distance, speed, spin, turn = (math.hypot(*part.tolist()) for part in parts)
+        return distance < 100_000 and speed < 100 and spin < 100 and math.isfinite(turn)
 
 
 @dataclass(frozen=True, eq=False)

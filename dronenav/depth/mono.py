@@ -213,4 +213,4 @@ def _rehearse(spare: Monocular, camera: Camera) -> None:
     """Load the compiled loops now, and not when the drone first moves."""
     blank = np.zeros((camera.height, camera.width), np.uint8)
     for x in (0.0, 0.1, 0.5, 2.0):
-        spare.estimate(blank, 0.03, Pose(position=np.array([x, 0.0, 0.0])), np.empty((0, 3)), measure=True)
+        spare.estimate(blank, 0.03, Pose(position=np.array([x, 0.0, 0.0])), np.ones((1, 3)), measure=True)

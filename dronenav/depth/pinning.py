@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dronenav.geometry.arrays import Array
+from dronenav.geometry.arrays import Array, compiled
 from dronenav.geometry.camera import Camera
 
 # The network's error in log depth is taken as a Gaussian process: a part that the whole image shares,
@@ -21,8 +21,21 @@ def pinned(log_depth: Array, camera: Camera, points: Array) -> Array:
 
     place = np.indices(log_depth.shape, np.float32) / np.float32(_REACH * camera.width)
     features = np.concatenate([place, log_depth[None] / _LOG_DEPTH_REACH]).reshape(3, -1)
-    landmarks, squares = rows * camera.width + columns, (features**2).sum(axis=0)
-    distances = np.sqrt(np.abs(squares[landmarks, None] + squares - 2 * features[:, landmarks].T @ features))
-    covariance = _SHARED_VARIANCE + _LOCAL_VARIANCE * np.exp(-distances)
-    weights = np.linalg.solve(covariance[:, landmarks] + _LANDMARK_VARIANCE * np.eye(len(errors)), errors)
-    return log_depth + (weights.astype(np.float32) @ covariance).reshape(log_depth.shape)
+    landmarks = rows * camera.width + columns
+    likeness = _negated_distances(features, landmarks)
+    np.exp(likeness, out=likeness)
+    covariance = _SHARED_VARIANCE + _LOCAL_VARIANCE * likeness[:, landmarks] + _LANDMARK_VARIANCE * np.eye(len(errors))
+    weights = np.linalg.solve(covariance, errors).astype(np.float32)
+    correction = _LOCAL_VARIANCE * weights @ likeness + _SHARED_VARIANCE * float(weights.sum())
+    return log_depth + correction.reshape(log_depth.shape)
+
+
+@compiled
+def _negated_distances(features: Array, landmarks: Array) -> Array:
+    xs, ys, zs = features[0], features[1], features[2]
+    negated = np.empty((len(landmarks), features.shape[1]), np.float32)
+    for row, at in enumerate(landmarks):
+        x, y, z = xs[at], ys[at], zs[at]
+        for k in range(len(xs)):
+            negated[row, k] = -np.sqrt((xs[k] - x) ** 2 + (ys[k] - y) ** 2 + (zs[k] - z) ** 2)
+    return negated

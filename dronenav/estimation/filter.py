@@ -8,7 +8,8 @@ The error state is the core, then six numbers for each anchor, then three for ea
 """
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve, solve_triangular
+from scipy.linalg import solve_triangular
+from scipy.linalg.lapack import dtrtri
 
 from dronenav.core.rig import ImuNoise
 from dronenav.estimation.inertial import BIAS, INERTIAL, POSITION, ROTATION, VELOCITY, ImuBuffer, Motion, propagate
@@ -108,14 +109,14 @@ class VioFilter:
         linearised = self._scaling(shift)
         if one_camera:
             self._carry_scale_error(linearised - self._scaling())
-        cross = jacobian @ self.covariance
-        innovation = cross @ jacobian.T + stddev**2 * np.eye(len(residual))
+        cross = _sparse_product(jacobian, self.covariance)
+        innovation = _sparse_product(jacobian, cross.T.copy()) + stddev**2 * np.eye(len(residual))
 
         inliers = _inliers(residual, innovation)
         fit[fit] = inliers
         if fit.any():
             rows = inliers.repeat(2)
-            root = np.linalg.cholesky(innovation[rows][:, rows])
+            root = np.linalg.cholesky(innovation[np.ix_(rows, rows)])
             whitened = solve_triangular(root, np.c_[cross[rows], residual[rows]], lower=True, check_finite=False)
             gain = np.ascontiguousarray(whitened[:, :-1])
             self.covariance -= gain.T @ gain
@@ -190,7 +191,8 @@ class VioFilter:
 
 def _inliers(residual: Array, innovation: Array) -> Array:
     """Test each measurement against what the prior and all the others together predict for it."""
-    information = cho_solve(cho_factor(innovation, check_finite=False), np.eye(len(residual)), check_finite=False)
+    whitener = dtrtri(np.linalg.cholesky(innovation), lower=True)[0]
+    information = whitener.T @ whitener
     inliers = np.ones(len(residual) // 2, bool)
     while inliers.any():
         scores = np.abs(information @ residual) / np.sqrt(np.abs(information.diagonal()) + 1e-12)
@@ -201,6 +203,18 @@ def _inliers(residual: Array, innovation: Array) -> Array:
         inliers[worst] = False
         information -= information[:, rows] @ np.linalg.solve(information[rows, rows], information[rows])
     return inliers
+
+
+@compiled
+def _sparse_product(sparse: Array, dense: Array) -> Array:
+    product = np.zeros((len(sparse), dense.shape[1]))
+    for row in range(len(sparse)):
+        for k in range(len(dense)):
+            factor = sparse[row, k]
+            if factor != 0:
+                for column in range(dense.shape[1]):
+                    product[row, column] += factor * dense[k, column]
+    return product
 
 
 @compiled

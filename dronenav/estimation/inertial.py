@@ -17,7 +17,7 @@ from dronenav.geometry.rotations import rotation_from_vector, skew
 MAX_GAP = nanoseconds(0.1)
 """Nothing is integrated across a longer silence of the IMU."""
 _MAX_EXTRAPOLATION = nanoseconds(0.01)
-_MAX_READING = np.repeat([70.0, 32 * GRAVITY], 3)
+_MAX_READING, _NO_READING = np.repeat([70.0, 32 * GRAVITY], 3), np.full(6, np.nan)
 _MAX_REPEATS = 4
 # Rotors shake an IMU far beyond the noise that it was calibrated with. Only a share of that fails to cancel out.
 _VIBRATION_SHARE, _ROUGHNESS_SAMPLES = 0.5, 24
@@ -60,6 +60,7 @@ class ImuBuffer:
         self._stamps: deque[int] = deque(maxlen=length)
         self._readings: deque[Array] = deque(maxlen=length)
         self._repeats = 0
+        _judge(_NO_READING, _NO_READING)  # Load the compiled loop now, and not with the first sample.
         self.clipped_at = 0
         """The last stamp at which the accelerometer was at the end of its range, or 0."""
 
@@ -78,11 +79,11 @@ class ImuBuffer:
     def add(self, sample: ImuSample) -> bool:
         """False for a sample that is of no use: repeated, out of order, out of range, or of a stuck sensor."""
         reading = np.concatenate([sample.angular_velocity, sample.acceleration])
-        if not (np.abs(reading) < _MAX_READING).all() or (self._stamps and sample.stamp <= self._stamps[-1]):
+        in_range, repeated, clipped = _judge(reading, self._readings[-1] if self._readings else _NO_READING)
+        if not in_range or (self._stamps and sample.stamp <= self._stamps[-1]):
             return False
-        same = reading == (self._readings[-1] if self._readings else np.nan)
-        self._repeats = self._repeats + 1 if same.all() else 0
-        if same.any() and (np.abs(reading[3:][same[3:]]) > _LOWEST_RANGE).any():
+        self._repeats = self._repeats + 1 if repeated else 0
+        if clipped:
             self.clipped_at = sample.stamp
         if self._repeats > _MAX_REPEATS:
             return False
@@ -123,6 +124,22 @@ class ImuBuffer:
             return self._readings[before]
         share = (stamp - self._stamps[before]) / (self._stamps[after] - self._stamps[before])
         return self._readings[before] + share * (self._readings[after] - self._readings[before])
+
+
+@compiled
+def _judge(reading: Array, previous: Array) -> tuple[bool, bool, bool]:
+    """Whether it is in range, the same as the last, and clipped."""
+    in_range, repeated, clipped = True, True, False
+    for axis in range(6):
+        in_range &= abs(reading[axis]) < _MAX_READING[axis]
+        repeated &= reading[axis] == previous[axis]
+        clipped |= axis >= 3 and _is_clipped(reading[axis], previous[axis])
+    return in_range, repeated, clipped
+
+
+@compiled
+def _is_clipped(force: float, previous: float) -> bool:
+    return force == previous and abs(force) > _LOWEST_RANGE
 
 
 def dead_reckon(motion: Motion, imu: ImuBuffer, bias: Array | float, stamp: int) -> Motion:
@@ -180,7 +197,7 @@ def _propagate(
         step = np.eye(INERTIAL) + rates * dt + rates @ rates * (dt * dt / 2)
         inputs *= densities
         for axis in range(3):
-            if readings[i, 3 + axis] == readings[i + 1, 3 + axis] and abs(readings[i, 3 + axis]) > _LOWEST_RANGE:
+            if _is_clipped(readings[i + 1, 3 + axis], readings[i, 3 + axis]):
                 inputs[:, 3 + axis] *= max(_CLIPPED_NOISE / densities[3 + axis], 1.0)
         transition, noise = step @ transition, step @ noise @ step.T + inputs @ inputs.T * dt
         rotation, velocity, position = integrate(rotation, velocity, position, times[i : i + 2], readings[i : i + 2])

@@ -12,14 +12,24 @@ import numpy as np
 from numpy import float32 as f32
 
 from dronenav.geometry.arrays import Array, compiled
+from dronenav.geometry.filtering import bilinear
 
 RADIUS = 5
 _WIDTH = 2 * RADIUS + 1
 _MAX_ITERATIONS = 8
 _MIN_CORNER_STRENGTH = 1e-4
-_IDENTITY = np.eye(2)
+_AREA = _WIDTH**2
 
 Pyramid = tuple[Array, Array, Array]
+
+
+def _steps(radius: int) -> Array:
+    """From a patch's centre to each of its pixels, padded to a length that SIMD divides."""
+    steps = np.mgrid[-radius : radius + 1, -radius : radius + 1][::-1].reshape(2, -1)
+    return np.pad(steps, ((0, 0), (0, -steps.shape[1] % 64))).astype(f32, order="C")
+
+
+_PATCH, _TEMPLATE = _steps(RADIUS), _steps(RADIUS + 1)
 
 
 def pyramid_of(image: Array) -> Pyramid:
@@ -60,88 +70,97 @@ def align(
     source to a step in the target.
     """
     found, correlations = np.empty_like(pixels), np.empty(len(pixels))
-    template, patch = np.empty((_WIDTH + 2, _WIDTH + 2), f32), np.empty((_WIDTH, _WIDTH), f32)
-    model = np.empty((3, _WIDTH * _WIDTH), f32)
+    template, patch, model = (
+        np.empty((4, _TEMPLATE.shape[1]), f32),
+        np.empty((4, _PATCH.shape[1]), f32),
+        np.empty((3, _AREA), f32),
+    )
     for i in range(len(pixels)):
-        _sample(source[1], pixels[i, 0] / 2, pixels[i, 1] / 2, _IDENTITY, template)
-        _describe(template, model)
+        warp = warps[i, 0, 0], warps[i, 0, 1], warps[i, 1, 0], warps[i, 1, 1]
+        _describe(source[1], pixels[i, 0] / 2, pixels[i, 1] / 2, template, model)
         best, x, y = -2.0, 0.0, 0.0
-        for guess in guesses[i]:
-            _sample(target[1], guess[0] / 2, guess[1] / 2, warps[i], patch)
-            correlation = _compare(model, patch.ravel())[0]
+        for k in range(guesses.shape[1]):
+            _sample(target[1], guesses[i, k, 0] / 2, guesses[i, k, 1] / 2, warp, _PATCH, patch)
+            correlation = _compare(model, patch)[0]
             if correlation > best:
-                best, x, y = correlation, guess[0], guess[1]
+                best, x, y = correlation, guesses[i, k, 0], guesses[i, k, 1]
         for level in range(top_level, -1, -1):
             scale = float(1 << level)
-            _sample(source[level], pixels[i, 0] / scale, pixels[i, 1] / scale, _IDENTITY, template)
-            _describe(template, model)
-            x, y, correlations[i] = _refine(model, target[level], x / scale, y / scale, warps[i], patch)
+            _describe(source[level], pixels[i, 0] / scale, pixels[i, 1] / scale, template, model)
+            x, y, correlations[i] = _refine(model, target[level], x / scale, y / scale, warp, patch)
             x, y = x * scale, y * scale
         found[i, 0], found[i, 1] = x, y
     return found, correlations
 
 
 @compiled
-def _refine(model: Array, image: Array, x: float, y: float, warp: Array, patch: Array) -> tuple[float, float, float]:
+def _refine(model: Array, image: Array, x: float, y: float, warp: Any, patch: Array) -> tuple[float, float, float]:
     """Lucas-Kanade, in its inverse compositional form."""
     xx, xy, yy = 1e-9, 0.0, 1e-9
     for k in range(model.shape[1]):
         xx, xy, yy = xx + model[1, k] ** 2, xy + model[1, k] * model[2, k], yy + model[2, k] ** 2
     correlation = 0.0
     for _ in range(_MAX_ITERATIONS):
-        _sample(image, x, y, warp, patch)
-        correlation, along_x, along_y = _compare(model, patch.ravel())
+        _sample(image, x, y, warp, _PATCH, patch)
+        correlation, along_x, along_y = _compare(model, patch)
         dx, dy = (yy * along_x - xy * along_y) / (xx * yy - xy**2), (xx * along_y - xy * along_x) / (xx * yy - xy**2)
-        x, y = x - warp[0, 0] * dx - warp[0, 1] * dy, y - warp[1, 0] * dx - warp[1, 1] * dy
+        x, y = x - warp[0] * dx - warp[1] * dy, y - warp[2] * dx - warp[3] * dy
         if dx**2 + dy**2 < 1e-4:
             break
     return x, y, correlation
 
 
 @compiled
-def _sample(image: Array, x: float, y: float, warp: Array, patch: Array) -> None:
-    right, bottom, radius = image.shape[1] - 1.001, image.shape[0] - 1.001, len(patch) // 2
-    for row in range(len(patch)):
-        for column in range(len(patch)):
-            u = x + warp[0, 0] * (column - radius) + warp[0, 1] * (row - radius)
-            v = y + warp[1, 0] * (column - radius) + warp[1, 1] * (row - radius)
-            # Written so that NaN, too, ends up inside the image.
-            u, v = min(u, right) if u > 0 else 0.0, min(v, bottom) if v > 0 else 0.0
-            left, top, one = np.uint32(u), np.uint32(v), np.uint32(1)
-            across, down = u - left, v - top
-            upper = (1 - across) * image[top, left] + across * image[top, left + one]
-            lower = (1 - across) * image[top + one, left] + across * image[top + one, left + one]
-            patch[row, column] = upper + down * (lower - upper)
+def _sample(image: Array, x: float, y: float, warp: Any, steps: Array, patch: Array) -> None:
+    """Into the first row of `patch`; the others are scratch. Only the middle loop cannot be SIMD."""
+    flat, words, width = image.reshape(-1), patch.view(np.uint32), np.uint32(image.shape[1])
+    right, bottom = f32(image.shape[1] - 1.001), f32(image.shape[0] - 1.001)
+    for k in range(steps.shape[1]):
+        u = f32(x) + f32(warp[0]) * steps[0, k] + f32(warp[1]) * steps[1, k]
+        v = f32(y) + f32(warp[2]) * steps[0, k] + f32(warp[3]) * steps[1, k]
+        # Written so that NaN, too, ends up inside the image.
+        u, v = min(u, right) if u > 0 else f32(0), min(v, bottom) if v > 0 else f32(0)
+        patch[1, k], patch[2, k], patch[3, k] = u - np.floor(u), v - np.floor(v), np.floor(v) * f32(width) + np.floor(u)
+    for k in range(steps.shape[1]):
+        at, one = np.uint64(np.int32(patch[3, k])), np.uint64(1)
+        words[3, k] = flat[at] | flat[at + one] << 8 | flat[at + width] << 16 | flat[at + width + one] << 24
+    for k in range(steps.shape[1]):
+        patch[0, k] = bilinear(words[3, k], patch[1, k], patch[2, k])
 
 
 @compiled
-def _describe(template: Array, model: Array) -> None:
-    """Rows of `model`: the template with no mean and unit length, and its slopes across and down."""
+def _describe(image: Array, x: float, y: float, template: Array, model: Array) -> None:
+    """Rows of `model`: the patch there with no mean and unit length, and its slopes across and down."""
+    _sample(image, x, y, (1.0, 0.0, 0.0, 1.0), _TEMPLATE, template)
     for row in range(_WIDTH):
         for column in range(_WIDTH):
-            k = row * _WIDTH + column
-            model[0, k] = template[row + 1, column + 1]
-            model[1, k] = (template[row + 1, column + 2] - template[row + 1, column]) / 2
-            model[2, k] = (template[row + 2, column + 1] - template[row, column + 1]) / 2
-    for values in model:
-        mean = values.mean()
-        for k in range(len(values)):
-            values[k] -= mean
-    energy = 1e-6
-    for value in model[0]:
-        energy += value**2
-    for values in model:
-        for k in range(len(values)):
-            values[k] /= math.sqrt(energy)
+            k, at = row * _WIDTH + column, (row + 1) * (_WIDTH + 2) + column + 1
+            model[0, k] = template[0, at]
+            model[1, k] = (template[0, at + 1] - template[0, at - 1]) * f32(0.5)
+            model[2, k] = (template[0, at + _WIDTH + 2] - template[0, at - _WIDTH - 2]) * f32(0.5)
+    means, energy = (_mean(model, 0), _mean(model, 1), _mean(model, 2)), f32(1e-6)
+    for k in range(_AREA):
+        energy += (model[0, k] - means[0]) ** 2
+    for row in range(3):
+        for k in range(_AREA):
+            model[row, k] = (model[row, k] - means[row]) / math.sqrt(energy)
+
+
+@compiled
+def _mean(rows: Array, row: int) -> Any:
+    total = f32(0)
+    for k in range(_AREA):
+        total += rows[row, k]
+    return total / f32(_AREA)
 
 
 @compiled
 def _compare(model: Array, patch: Array) -> tuple[Any, Any, Any]:
     """The patch's correlation with the model, and what is left over along each of its slopes."""
-    mean = patch.mean()
+    mean = _mean(patch, 0)
     energy, match, along_x, along_y, own_x, own_y = f32(1e-6), f32(0), f32(0), f32(0), f32(0), f32(0)
-    for k in range(len(patch)):
-        value = patch[k] - f32(mean)
+    for k in range(_AREA):
+        value = patch[0, k] - mean
         energy, match = energy + value * value, match + value * model[0, k]
         along_x, along_y = along_x + value * model[1, k], along_y + value * model[2, k]
         own_x, own_y = own_x + model[0, k] * model[1, k], own_y + model[0, k] * model[2, k]

@@ -11,6 +11,7 @@ import numpy as np
 from numpy import float32 as f32
 
 from dronenav.geometry.arrays import Array, compiled
+from dronenav.geometry.filtering import bilinear
 from dronenav.sim.textures import SIZE
 from dronenav.sim.world import SWAY_RATE, Shape, World
 
@@ -183,8 +184,8 @@ def shade(hits: Array, atlas: Array, words: Array, weights: Array, greys: Array)
     for i in range(TILE_PIXELS):
         words[0, i], words[1, i] = atlas[words[0, i]], atlas[words[1, i]]
     for i in range(TILE_PIXELS):
-        fine = _bilinear(words[0, i], weights[0, i], weights[1, i])
-        coarse = _bilinear(words[1, i], weights[2, i], weights[3, i])
+        fine = bilinear(words[0, i], weights[0, i], weights[1, i])
+        coarse = bilinear(words[1, i], weights[2, i], weights[3, i])
         greys[i] = (fine + weights[4, i] * (coarse - fine)) * hits[_LIGHT, i]
 
 
@@ -199,11 +200,3 @@ def _locate(hits: Array, bits: Array, coarser: int, addresses: Array, across: Ar
         across[i], down[i] = u - left, v - top
         texel = (np.int32(top) & (size - 1)) * size + (np.int32(left) & (size - 1))
         addresses[i] = (np.int32(hits[_TEXTURE, i]) + 1) * _TEXTURE_STRIDE - (_TEXTURE_STRIDE >> level) + texel
-
-
-@compiled
-def _bilinear(word: int, across: Any, down: Any) -> Any:
-    a, b = f32(np.int32(word & 255)), f32(np.int32((word >> 8) & 255))
-    c, d = f32(np.int32((word >> 16) & 255)), f32(np.int32((word >> 24) & 255))
-    top, bottom = a + across * (b - a), c + across * (d - c)
-    return top + down * (bottom - top)
