@@ -17,7 +17,7 @@ from dronenav.sim.autopilot.pilot import Plan
 from dronenav.sim.flight import Flight
 from dronenav.sim.sensors import IMU_HZ
 
-LAP_SPEED, BERTH = 2.5, 2.0
+LAP_SPEED, BERTH, LONGEST_LAP = 2.5, 2.0, 120 * SECOND
 
 
 class ByHand(Flight):
@@ -87,6 +87,8 @@ def lap(bag, setup, seed):
         start = flight.simulator.truth.pose
         flight.fly_for(2.5)
         flight.board.pilot = GatePilot(setup)
-        while not flight.simulator.referee.decided:
+        referee = flight.simulator.referee
+        referee.wait = lambda _: None  # A lap by hand is no race, and a leg may take longer than a race's may.
+        while not referee.decided and flight.simulator.now < LONGEST_LAP:
             flight.step()
-        return start, flight.simulator.referee.result
+        return start, referee.result

@@ -18,7 +18,7 @@ from dronenav.survey.sightings import Sighting
 _MAX_SCALE_ERROR = 0.12
 _WELL_SEEN = 12
 _PLAIN_WITHIN, _MIN_SHARE_SEEN, _STRIDE = 5.0, 0.15, 3
-_SAME_GATE, _GHOSTS_WITHIN = 0.7, 2.2  # In openings.
+_SAME_GATE, _GHOSTS_WITHIN, _SURE_WITHIN = 0.7, 2.2, 3.0  # In openings.
 _OUTER_PER_OPENING = 1.32
 
 
@@ -84,8 +84,8 @@ def _is_a_ghost(gate: Gate, opening: float, path: Sequence[Pose], rig: Rig) -> b
         points, way = camera.inverse().apply(corners), place.inverse().apply(camera.position)
         facing = 0.6 * np.linalg.norm(way) < abs(way[0]) < _PLAIN_WITHIN * opening
         plain_views += bool(facing and points[:, 2].min() > 0 and lens.contains(lens.project(points)).all())
-    near = sum(math.dist(one.camera.position, place.position) < _PLAIN_WITHIN * opening for one in gate.sightings)
-    return near < _MIN_SHARE_SEEN * _STRIDE * plain_views
+    ranges = np.array([math.dist(one.camera.position, place.position) for one in gate.sightings]) / opening
+    return ranges.min() > _SURE_WITHIN and np.count_nonzero(ranges < _PLAIN_WITHIN) < _MIN_SHARE_SEEN * _STRIDE * plain_views
 
 
 def _passages(index: int, gate: Gate, positions: Array, opening: float) -> list[tuple[int, int, float]]:
