@@ -14,6 +14,7 @@ from dronenav.geometry.pose import GRAVITY, UP
 _BRAKING, _BRAKING_SHARE, _REACTION, _STOP_SHORT = 9.0, 0.55, 0.2, 0.9
 _MAX_DETOUR = math.radians(65)
 _MIN_HEIGHT = 0.8
+_MIN_HORIZON = 10.0  # From any nearer, a doorway to one side seems too great a detour.
 _TRIM = 0.03  # The fan is coarse up and down, so the climb may differ from its ray's by this much.
 # What a manoeuvre costs: for being blocked, for being cramped, for its detour, its climb, and a change of mind.
 _BLOCKED, _CRAMPED, _DETOUR, _CLIMB, _CHANGE = 3.0, 0.9, 1.4, 2.5, 0.35
@@ -46,7 +47,7 @@ class Avoider:
         # Whatever the network hopes, what has not been seen is not free.
         passable = np.minimum(passable, seen)
 
-        horizon = min(max(1.1 * speed + 3, 7.0), SIGHT - 2)
+        horizon = min(max(1.1 * speed + 3, _MIN_HORIZON), SIGHT - 2)
         wanted = min(horizon, distance + _STOP_SHORT)
         level = (goal - position)[:2] @ [1, 1j]
         detour = np.abs(np.angle((ways[:, :2] @ [1, 1j]) / (level + 1e-9)))
