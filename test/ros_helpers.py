@@ -8,6 +8,8 @@ from contextlib import contextmanager, suppress
 import psutil
 
 PATIENCE = 240
+GROUPS = "groups:=stereo_depth+mono_depth+depth_switch+gate_detector+display,vio+state_fusion+controller"
+"""Most of a short test's time goes into starting processes."""
 
 
 @contextmanager

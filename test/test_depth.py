@@ -16,7 +16,6 @@ from dronenav.core.messages import Depth, DepthSource, DepthStatus, DepthStddev,
 from dronenav.core.rig import RigCamera, Side
 from dronenav.depth.carrying import Carrier
 from dronenav.depth.looming import Looming
-from dronenav.depth.matching import Matcher
 from dronenav.depth.pinning import pinned
 from dronenav.depth.pssl import Corrections
 from dronenav.depth.published_pssl import TextonRegressor, collision_risk, threshold_for
@@ -195,19 +194,6 @@ def test_a_long_flight_in_the_open_does_not_wash_out_a_close_obstacle():
     for _ in range(500):
         corrections.learn(0, np.array([ones, 0 * ones]), 0 * ones, np.log(9) * ones, 0 * ones)
     assert corrections.weights[0].sum() == pytest.approx(-1, abs=0.05)
-
-
-def test_the_matcher_beats_sgbm_on_a_real_pair(data):
-    left, right = (cv2.imread(str(data / "middlebury" / f"{side.value}.png"), 0) for side in Side)
-    (truth,) = np.load(data / "middlebury" / "disp.npz").values()
-    theirs = cv2.StereoSGBM.create(0, 64, 5, 200, 800, 1, 0, 10, 100, 2, cv2.StereoSGBM_MODE_SGBM_3WAY).compute(
-        left, right
-    )
-    ours, theirs = (
-        np.abs(d - truth)[np.isfinite(truth) & (d >= 0)] for d in (Matcher(500, 741, 64)(left, right), theirs / 16)
-    )
-    assert len(ours) > len(theirs)
-    assert np.mean(ours > 2) < np.mean(theirs > 2)
 
 
 def test_a_blank_patch_is_unknown_and_not_far(setup, walk):

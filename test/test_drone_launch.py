@@ -9,7 +9,7 @@ import pytest
 from bench import on_the_bench
 from dronenav.graph import GROUND_TRUTH
 from helpers import read_bag
-from ros_helpers import PATIENCE, call, collect, launched, probe_node, process_of, spin_until
+from ros_helpers import GROUPS, PATIENCE, call, collect, launched, probe_node, process_of, spin_until
 
 pytestmark = [pytest.mark.usefixtures("ros"), pytest.mark.alone]
 FILES = "calibration:=racer-px4", "vehicle:=racer"
@@ -23,7 +23,10 @@ def test_a_whole_flight_steered_with_the_services_and_a_goal_from_rviz(tmp_path)
     (tmp_path / "floor.yaml").write_text("start: {position: [0, 0, 0.2], yaw_deg: 0}")
     (tmp_path / "parameters.yaml").write_text("supervisor: {when_ready: wait}")
     files = f"course:={tmp_path}/floor.yaml", f"parameters:={tmp_path}/parameters.yaml", f"record:={tmp_path}/bag"
-    with launched("sim", "autopilot:=ardupilot", "imu:=autopilot", *files) as launch, probe_node("sim") as probe:
+    with (
+        launched("sim", "autopilot:=ardupilot", "imu:=autopilot", GROUPS, *files) as launch,
+        probe_node("sim") as probe,
+    ):
         statuses, goals = (
             collect(probe, SupervisorStatus, "supervisor/status"),
             probe.create_publisher(PoseStamped, "goal_pose", 1),
@@ -103,9 +106,7 @@ def test_a_live_drone_is_closed_to_the_network_deaf_to_a_simulation_and_outlives
             messages = (array.status[0].message for array in diagnostics if array.status[0].name == f"/live/{node}")
             return any(f"{topic}: ignored" in message and "simulation" in message for message in messages)
 
-        with launched(
-            "sim", "namespace:=live", "groups:=vio+state_fusion+gate_detector+stereo_depth+mono_depth+depth_switch"
-        ):
+        with launched("sim", "namespace:=live", GROUPS):
             spin_until(probe, lambda: noticed("link", "command") and noticed("vio", "imu"))
         assert {throttle for _, throttle, _ in board.commands} == {0}
 

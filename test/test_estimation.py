@@ -81,6 +81,16 @@ def test_gates_correct_a_misplaced_start_and_false_ones_do_not(setup, order):
     assert (drift.map_from_odom.matrix == settled).all()
 
 
+@pytest.mark.parametrize(("corners", "believed"), [(3, False), (4, True)])
+def test_it_takes_four_corners_to_turn_the_map_by_a_surprising_angle(setup, corners, believed):
+    truth, mount = setup.course.start.pose @ Pose(rotation_from_yaw(0.38)), setup.rig.base_from_camera(Side.LEFT)
+    drift = DriftFilter(setup.course, setup.rig, Odometry(SECOND, Pose(), *np.zeros((2, 3))), gate_stddev=0.0)
+    rays = rays_to(setup.course.gate_corners[0], truth @ mount)
+    rays[corners:] = np.nan
+    drift.see(rays, np.full(4, 0.002), mount)
+    assert bool(drift.last_fix) == believed
+
+
 @pytest.fixture(scope="module")
 def fusion_inputs(lap_bag):
     """As they arrived: what comes of an image is 40 ms late."""

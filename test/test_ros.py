@@ -19,7 +19,7 @@ from dronenav.graph import GROUND_TRUTH, LEFT_IMAGE, SENSOR_TOPICS, runnable_sta
 from dronenav.recording.bag_reader import BagReader
 from dronenav.ros import codecs, wire
 from helpers import position_errors, read_bag, rms
-from ros_helpers import PATIENCE, call, collect, launched, probe_node, process_of, spin_until
+from ros_helpers import GROUPS, PATIENCE, call, collect, launched, probe_node, process_of, spin_until
 
 pytestmark = [pytest.mark.usefixtures("ros"), pytest.mark.alone]
 
@@ -86,7 +86,7 @@ def test_the_clock_waits_for_a_slow_stage_and_ctrl_c_ends_it_all(tmp_path):
 
 def test_the_replay_launch_plays_a_bag_through_the_nodes(lap_bag, tmp_path):
     arguments = f"input:={lap_bag}", "calibration:=racer", "fail:=right-camera@5", f"record:={tmp_path / 'bag'}"
-    arguments += (f"learned:={tmp_path / 'lessons'}",)
+    arguments += f"learned:={tmp_path / 'lessons'}", GROUPS
     with launched("replay", *arguments) as launch:
         output = launch.communicate(timeout=PATIENCE)[0]
     assert launch.returncode == 0, output
@@ -118,7 +118,7 @@ def test_a_controller_of_ones_own_flies_under_the_supervisor(tmp_path):
     assert len(example.read_text().splitlines()) < 60
     command = [sys.executable, example, "--ros-args", "-r", "__ns:=/sim", "-p", "use_sim_time:=true"]
     arguments = f"course:={tmp_path / 'room.yaml'}", "external:=controller", f"record:={tmp_path / 'bag'}"
-    groups = "groups:=stereo_depth+mono_depth+depth_switch,vio+state_fusion+gate_detector"
+    groups = GROUPS.replace("+controller", "")
     with subprocess.Popen(command) as controller, launched("sim", *arguments, groups) as launch:
         try:
             output = launch.communicate(timeout=PATIENCE)[0]
@@ -181,8 +181,7 @@ def test_the_replay_launch_follows_a_player_that_pauses_and_loops(lap_bag):
     from dronenav.ros.node import rclpy_type
 
     bag = read_bag(lap_bag, *SENSOR_TOPICS)
-    groups = "groups:=stereo_depth+mono_depth+depth_switch+gate_detector+display,vio+state_fusion+controller"
-    with launched("replay", "calibration:=racer", groups), probe_node("replay") as probe:
+    with launched("replay", "calibration:=racer", GROUPS), probe_node("replay") as probe:
         outputs = {topic: probe.create_publisher(rclpy_type(codecs.ros_type(topic)), topic, 10) for topic in bag}
         clock, commands = (
             probe.create_publisher(Clock, "/clock", qos_profile_sensor_data),

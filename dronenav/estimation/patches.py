@@ -114,15 +114,16 @@ def _refine(model: Array, image: Array, x: float, y: float, warp: Any, patch: Ar
 def _sample(image: Array, x: float, y: float, warp: Any, steps: Array, patch: Array) -> None:
     """Into the first row of `patch`; the others are scratch. Only the middle loop cannot be SIMD."""
     flat, words, width = image.reshape(-1), patch.view(np.uint32), np.uint32(image.shape[1])
-    right, bottom = f32(image.shape[1] - 1.001), f32(image.shape[0] - 1.001)
+    right, bottom = f32(image.shape[1] - 1.01), f32(image.shape[0] - 1.01)
     for k in range(steps.shape[1]):
         u = f32(x) + f32(warp[0]) * steps[0, k] + f32(warp[1]) * steps[1, k]
         v = f32(y) + f32(warp[2]) * steps[0, k] + f32(warp[3]) * steps[1, k]
         # Written so that NaN, too, ends up inside the image.
         u, v = min(u, right) if u > 0 else f32(0), min(v, bottom) if v > 0 else f32(0)
-        patch[1, k], patch[2, k], patch[3, k] = u - np.floor(u), v - np.floor(v), np.floor(v) * f32(width) + np.floor(u)
+        patch[1, k], patch[2, k] = u - np.floor(u), v - np.floor(v)
+        words[3, k] = np.int32(v) * np.int32(width) + np.int32(u)
     for k in range(steps.shape[1]):
-        at, one = np.uint64(np.int32(patch[3, k])), np.uint64(1)
+        at, one = np.uint64(words[3, k]), np.uint64(1)
         words[3, k] = flat[at] | flat[at + one] << 8 | flat[at + width] << 16 | flat[at + width + one] << 24
     for k in range(steps.shape[1]):
         patch[0, k] = bilinear(words[3, k], patch[1, k], patch[2, k])

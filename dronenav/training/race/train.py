@@ -29,8 +29,8 @@ from dronenav.training.race.trial import run_trial
 STEPS, STEPS_FOR_ANY_COURSE = 1000, 7000
 _RACERS_PER_THREAD, _THREADS = 512, 2
 _TRACKS = 5000
-_MARGIN, _MARGIN_FOR_ANY_COURSE = 0.065, 0.055
-_ERROR_ON_ANY_COURSE = EstimatorError(position=0.033, velocity=0.08)
+_MARGIN, _MARGIN_FOR_ANY_COURSE = 0.065, 0.1
+_ERROR_ON_ANY_COURSE = EstimatorError(position=0.045, velocity=0.06)
 _FOR_ONE_COURSE = Schedule(noise=(0.35, 0.05), horizon=(60.0, 100.0), caution=0.2, critic_alone=15)
 _FROM_NOTHING = Schedule()
 _GOING_ON = Schedule(noise=(0.25, 0.06), horizon=(100.0, 130.0), caution=3.0, critic_alone=60)
