@@ -1,5 +1,6 @@
 """The `mono_depth` stage: it gives each frame its pose, estimates its depth, and learns from the teacher's answer."""
 
+import math
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import astuple, dataclass
@@ -144,9 +145,9 @@ class MonoDepth(CameraStage):
         else:
             depth, relative = self._as_from_the_left(depth, relative)
 
-        # With no teacher it has only its own doubt to go by.
+        # With no teacher it has only its own doubt to go by, taken as one of log depth.
         measured = self._scorecard.relative_error if self._scorecard.frames >= _FRAMES_TO_JUDGE else np.nan
-        error = float(np.median(relative[::4, ::4])) if np.isnan(measured) else measured
+        error = math.log1p(2 * np.median(relative[::4, ::4])) / 2 if np.isnan(measured) else measured
         usable = error < self._parameters.max_error
         reason = f"from the {side.value} camera" if usable else f"mono is not yet good enough: it errs by {error:.0%}"
         return depth, depth * relative, DepthStatus(frame.stamp, DepthSource.MONO, reason, measured, usable)

@@ -9,7 +9,7 @@ _TEACHER_FLOOR = 0.1
 """A teacher's relative deviation below this earns no more weight."""
 _BAND_EDGES = np.log([1.0, 2.5, 6.0])
 _SCORE_MEMORY, _CALIBRATION_MEMORY = 40, 300
-_COVERED, _MOST_CAUTION = 0.955, 0.3
+_COVERED, _MOST_CAUTION, _MOST_DOUBT = 0.955, 0.3, 1.5
 
 
 class Corrections:
@@ -59,9 +59,14 @@ class Scorecard:
         return 1 + 16 / (self.frames + 20) if self.frames else 1.3
 
     def published(self, log_depth: Array, cues: Array) -> tuple[Array, Array]:
-        """The log depth and its deviation. In doubt it leans to the near side, where an error costs less."""
+        """The log depth, and the depth's relative deviation.
+
+        In doubt it leans to the near side, where an error costs less. Errors are even in log depth, and so reach
+        farther than they come near: two deviations are made to span the far side.
+        """
         variance = np.tensordot(self.factors.astype(np.float32), cues, 1)
-        return log_depth - np.minimum(variance, _MOST_CAUTION), self._inexperience * self.scale * np.sqrt(variance)
+        log_stddev = np.minimum(self._inexperience * self.scale * np.sqrt(variance), _MOST_DOUBT)
+        return log_depth - np.minimum(variance, _MOST_CAUTION), np.expm1(2 * log_stddev) / 2
 
     def score_appearance(self, errors: Array, variance: Array) -> None:
         wanted = self.appearance_scale * float(np.mean(errors**2) / np.mean(variance))
