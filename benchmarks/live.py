@@ -135,6 +135,7 @@ def main(seconds, groups, options):
             next(now for now in playing if now > ready + WARM_UP)
             before, since = usage(launch), time.time_ns()
             next(now for now in playing if now > ready + WARM_UP + seconds)
+            assert len(launch.children()) == len(before), "a node has died"
             after, elapsed = usage(launch), (time.time_ns() - since) / SECOND
         finally:
             launch.terminate()

@@ -13,6 +13,7 @@ from dronenav.assembly import load_setup
 from dronenav.core.messages import SECOND, Image, ImuSample, Odometry
 from dronenav.core.rig import Side
 from dronenav.estimation.drift import DriftFilter
+from dronenav.estimation.filter import VioFilter
 from dronenav.estimation.inertial import ImuBuffer, Motion, base_odometry, dead_reckon, imu_motion
 from dronenav.estimation.sightings import reproject
 from dronenav.geometry.camera import Camera
@@ -178,6 +179,13 @@ def test_vio_drifts_under_two_percent_at_racing_speed_and_knows_its_velocitys_er
     errors = [one.velocity - interp1d(stamps, velocities, axis=0)(one.stamp) for one in bag["vio/odometry"][::5]]
     spreads = [one.twist_covariance[:3, :3].trace() ** 0.5 for one in bag["vio/odometry"][::5]]
     assert 0.4 < rms(np.linalg.norm(errors, axis=1) / spreads) < 3
+
+
+def test_rounding_cannot_pile_up_in_the_covariance_over_a_long_flight(setup):
+    estimator, imu = VioFilter(Motion(0, Pose(), np.zeros(3)), setup.rig.imu_noise), ImuBuffer.at_rest()
+    estimator.covariance[7, 0] += 1e-9
+    estimator.propagate(imu, SECOND // 200)
+    assert (estimator.covariance == estimator.covariance.T).all()
 
 
 def test_vio_finds_what_the_calibration_misses_of_the_cameras_time_shift(setup, sensed):

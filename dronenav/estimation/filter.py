@@ -52,6 +52,8 @@ class VioFilter:
         self.covariance[:INERTIAL] = transition @ self.covariance[:INERTIAL]
         self.covariance[:, :INERTIAL] = self.covariance[:, :INERTIAL] @ transition.T
         self.covariance[:INERTIAL, :INERTIAL] += noise
+        # No update damps the asymmetry that rounding leaves. It grows as time cubed, and is fatal within minutes.
+        self.covariance = (self.covariance + self.covariance.T) / 2
 
     def add_anchor(self, imu_from_camera: Pose, imu: ImuBuffer) -> None:
         """Take the camera's present pose into the state. Measurements and new landmarks refer to it."""
