@@ -85,10 +85,8 @@ def _is_a_ghost(gate: Gate, opening: float, path: Sequence[Pose], rig: Rig) -> b
         facing = 0.6 * np.linalg.norm(way) < abs(way[0]) < _PLAIN_WITHIN * opening
         plain_views += bool(facing and points[:, 2].min() > 0 and lens.contains(lens.project(points)).all())
     ranges = np.array([math.dist(one.camera.position, place.position) for one in gate.sightings]) / opening
-    return (
-        ranges.min() > _SURE_WITHIN
-        and np.count_nonzero(ranges < _PLAIN_WITHIN) < _MIN_SHARE_SEEN * _STRIDE * plain_views
-    )
+    seldom = np.count_nonzero(ranges < _PLAIN_WITHIN) < _MIN_SHARE_SEEN * _STRIDE * plain_views
+    return bool(seldom and ranges.min() > _SURE_WITHIN)
 
 
 def _passages(index: int, gate: Gate, positions: Array, opening: float) -> list[tuple[int, int, float]]:
