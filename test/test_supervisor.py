@@ -176,12 +176,13 @@ def proposing(flight, thrust, rates, age=0):
 )
 def test_a_task_that_loses_what_it_needs_stops_and_holds(fly, fault, reason):
     flight = cruising(fly)
+    height = flight.position[2]
     fault(flight)
     assert flight.reaches("holding", 0.45 if "depth" in reason else 0.05)
     assert reason in flight.status.reason
     flight.fly_for(3)
     assert flight.speed < 0.2
-    assert flight.position[2] == pytest.approx(1.4, abs=0.2)
+    assert flight.position[2] == pytest.approx(height, abs=0.15)
 
 
 @pytest.mark.parametrize("depth", [0.9, np.nan])
