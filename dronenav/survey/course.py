@@ -70,7 +70,7 @@ def survey(
 
 
 def _is_real(gate: Gate, found: Sequence[Gate], opening: float, path: Sequence[Pose], rig: Rig) -> bool:
-    surer = (other.place[:3] for other in found if len(other.sightings) > len(gate.sightings))
+    surer = (other.place[:3] for other in found if other.evidence > gate.evidence)
     gap = min((math.dist(gate.place[:3], place) for place in surer), default=math.inf) / opening
     return gap > _GHOSTS_WITHIN or (gap > _SAME_GATE and not _is_a_ghost(gate, opening, path, rig))
 

@@ -23,6 +23,11 @@ class Gate(NamedTuple):
     """x, y, z and yaw. The yaw may be half a turn off."""
     sightings: list[Sighting]
 
+    @property
+    def evidence(self) -> float:
+        """A few near sightings outweigh many far ones, which repeat their error."""
+        return sum(math.dist(one.camera.position, self.place[:3]) ** -2 for one in self.sightings)
+
 
 def misses(place: Array, opening: float, views: Sequence[Array], drift: Array | float = 0.0) -> Array:
     """In deviations, as (sightings, 8). `views` are stacked sightings, whose cameras have drifted by `drift`."""
