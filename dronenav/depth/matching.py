@@ -24,7 +24,7 @@ _MARGIN = MAX_DISPARITIES + LANES  # Before and after a row, so that no block re
 # A cost is at most 32. With the larger penalty, the paths' total fits the 9 bits beside a disparity.
 _STEP_PENALTY, _JUMP_PENALTY, _OFF_IMAGE_COST, _BEYOND_REACH = 10, 64, 10, 128
 _MAX_TOTAL = 110
-_PATHS = 3
+_PATHS = 3  # From the last row's pixel to the left, straight on, and to the right.
 
 
 class Matcher:
@@ -32,9 +32,8 @@ class Matcher:
 
     def __init__(self, height: int, width: int, disparities: int) -> None:
         blocks = -(-width // LANES)
-        row = (
-            (blocks + 2) | 1
-        ) * LANES  # An odd number of lines, or the rows would fight for a few places in the cache.
+        # An odd number of cache lines, or the rows would fight for a few places in the cache.
+        row = ((blocks + 2) | 1) * LANES
         self._scratch = (
             aligned((height, blocks, disparities, LANES), u8),
             aligned((2, _PATHS, disparities + 2, row), u8),

@@ -70,11 +70,8 @@ def align(
     source to a step in the target.
     """
     found, correlations = np.empty_like(pixels), np.empty(len(pixels))
-    template, patch, model = (
-        np.empty((4, _TEMPLATE.shape[1]), f32),
-        np.empty((4, _PATCH.shape[1]), f32),
-        np.empty((3, _AREA), f32),
-    )
+    template, patch = np.empty((4, _TEMPLATE.shape[1]), f32), np.empty((4, _PATCH.shape[1]), f32)
+    model = np.empty((3, _AREA), f32)
     for i in range(len(pixels)):
         warp = warps[i, 0, 0], warps[i, 0, 1], warps[i, 1, 0], warps[i, 1, 1]
         _describe(source[1], pixels[i, 0] / 2, pixels[i, 1] / 2, template, model)
