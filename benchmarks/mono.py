@@ -53,7 +53,7 @@ class Recording:
             frames[np.abs(stamps - message.stamp).argmin()][topic] = message
         self.frames, self.hz = frames, round(SECOND / np.median(np.diff(stamps)))
 
-    def run(self, taught_for, order=slice(None), recall=True, **parameters):
+    def run(self, taught_for, order=slice(None), recall=True, landmarks=True, **parameters):
         """Depth, deviation and truth of the frames after the failure, and the milliseconds that a frame took."""
         frames, heard = self.frames[order], defaultdict(dict)
         period = abs(order.step or 1) * SECOND // self.hz
@@ -68,7 +68,7 @@ class Recording:
         for index, frame in enumerate(frames):
             stamp, taught = SECOND + index * period, index * period < taught_for * SECOND
             for topic, message in sorted(frame.items(), reverse=True):
-                if taught or not topic.startswith("stereo"):
+                if (taught or not topic.startswith("stereo")) and (landmarks or topic != "vio/landmarks"):
                     runner.deliver(topic, replace(message, stamp=stamp))
             if not taught and "stereo/depth" in frame:
                 truth[stamp] = frame["stereo/depth"].metres
@@ -99,6 +99,15 @@ def quality(depth, stddev, truth):
         f"AbsRel {relative.mean():.3f}, filled {filled:.0%}, within 2 sd {np.mean(errors < 2 * stddev):.0%}, "
         f"ECE-delta {ece:.3f}, NLL {nll:.2f}, AUSE {ause:.3f}"
     )
+
+
+def thinned(recording, taught_for):
+    """One frame a second, with poses but no landmarks, as from external odometry. Each frame of a second starts a run."""
+    hz = recording.hz
+    runs = [recording.run(taught_for, slice(first, None, hz), landmarks=False)[0] for first in range(hz)]
+    print(f"  {'one frame a second':34} {quality(*np.concatenate(runs, axis=1))}")
+    worst = max(runs, key=lambda maps: np.nanmean(np.abs(maps[0] / maps[2] - 1)))
+    print(f"  {'  its worst run':34} {quality(*worst)}")
 
 
 def baselines(recording, after):
@@ -176,7 +185,6 @@ def main(kitchen, euroc):
     for recording, taught_for in ((Recording(kitchen), 20), (Recording(euroc), 10)):
         print(recording.name)
         for label, arguments in {
-            "one frame a second": {"order": slice(None, None, recording.hz)},
             "the default": {},
             "backwards": {"order": slice(None, None, -1)},
             "without its first quarter": {
@@ -188,6 +196,7 @@ def main(kitchen, euroc):
         }.items():
             maps, cost = recording.run(**{"taught_for": taught_for} | arguments)
             print(f"  {label:26} {cost:4.1f} ms {quality(*maps)}", flush=True)
+        thinned(recording, taught_for)
         baselines(recording, taught_for)
     merge_at_224()
 

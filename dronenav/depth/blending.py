@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
 from dronenav.depth.parallax import Measurement
@@ -13,7 +14,8 @@ _FORGETTING = 0.1  # The deviation of log depth that a point gains in a second.
 _OUTLIER = 1.0
 _RECALLED_WEIGHT, _RECALL_AGREES_WITHIN, _WELL_KNOWN = 150.0, 0.25, 30.0
 _SAME_LOOK_GREYS, _SAME_LOOK_DEPTH, _LINK = 25.0, 0.15, 1000.0
-_APPEARANCE_TRUST = 1.0
+_ON_THE_SPOT = (5, 5)
+_UNMEASURED_TRUST = 30.0  # In appearance. A correction to what is near says little of what has just come into view.
 
 
 class Geometry:
@@ -43,6 +45,8 @@ class Blend(NamedTuple):
     """The weight of the parallax that reached each pixel."""
     scatter: Array
     """The variance among that parallax."""
+    unmeasured: Array
+    """From 0, where some of it was measured on the spot, to 1, where it all came from elsewhere in the image."""
 
 
 def blended(geometry: Geometry, appearance: Array, variance: Array, guide: Array, recalled: Array) -> Blend:
@@ -58,24 +62,29 @@ def blended(geometry: Geometry, appearance: Array, variance: Array, guide: Array
         agreeing = np.count_nonzero(checked & (np.abs(remembered - correction) < _RECALL_AGREES_WITHIN))
         weight = known * np.float32(_RECALLED_WEIGHT * ((agreeing + 10) / (np.count_nonzero(checked) + 20)) ** 4)
         sums += np.stack([weight, weight * remembered, weight * remembered**2], axis=2)
-    support, total, squares = _spread(sums, _links(guide, appearance)).transpose(2, 0, 1)
+    support, total, squares = _spread(sums, guide, appearance).transpose(2, 0, 1)
     mean = total / (support + 1e-9)
     scatter = np.maximum(squares / (support + 1e-9) - mean**2, 0)
-    return Blend(appearance + total / (support + _APPEARANCE_TRUST / variance), support, scatter)
-
-
-def _links(guide: Array, appearance: Array) -> Array:
-    """How much each pixel passes on to the next one across, and to the next one down."""
-    looks = np.array([guide / np.float32(_SAME_LOOK_GREYS), appearance / _SAME_LOOK_DEPTH])
-    steps = [np.abs(np.roll(looks, -1, axis) - looks).sum(axis=0) for axis in (2, 1)]
-    return _LINK / (1 + np.array(steps)) ** 2
+    unmeasured = 1 / (1 + cv2.blur(np.minimum(sums[..., 0], _WELL_KNOWN), _ON_THE_SPOT))
+    trust = (1 + _UNMEASURED_TRUST * unmeasured) / variance
+    return Blend(appearance + total / (support + trust), support, scatter, unmeasured)
 
 
 @compiled
-def _spread(sums: Array, links: Array) -> Array:
+def _spread(sums: Array, guide: Array, appearance: Array) -> Array:
     """Gaussian belief passed along every row, and then along every column. The first plane is the weight."""
-    across = _pass(sums, links[0])
-    return _pass(across.transpose(1, 0, 2).copy(), links[1].T.copy()).transpose(1, 0, 2).copy()
+    across = _pass(sums, _links(guide, appearance))
+    return _pass(across.transpose(1, 0, 2).copy(), _links(guide.T, appearance.T)).transpose(1, 0, 2).copy()
+
+
+@compiled
+def _links(guide: Array, appearance: Array) -> Array:
+    """How much each pixel passes on to the next one in its row."""
+    links = np.empty((len(guide), guide.shape[1] - 1), np.float32)
+    for v, u in np.ndindex(links.shape):
+        greys, depths = np.float32(guide[v, u + 1]) - guide[v, u], appearance[v, u + 1] - appearance[v, u]
+        links[v, u] = _LINK / (1 + abs(greys) / _SAME_LOOK_GREYS + abs(depths) / _SAME_LOOK_DEPTH) ** 2
+    return links
 
 
 @compiled

@@ -40,7 +40,7 @@ _MAX_WAIT = nanoseconds(0.045)  # When a camera falls silent, two frames come at
 _MIN_LESSON_PIXELS, _MAX_TEACHER_DOUBT = 100, 0.3
 _FRAMES_TO_JUDGE = 5
 _RECENT = 4
-# While the teacher works, mono need only keep in practice.
+# Between two measurements. Only a drone that flies fast, and without its teacher, needs one of every frame.
 _PARALLAX_PERIOD, _LOOMING_PERIOD = nanoseconds(0.09), nanoseconds(0.25)
 
 
@@ -74,8 +74,8 @@ class MonoDepth(CameraStage):
         self._attempts: deque[tuple[int, Estimate, Array]] = deque(maxlen=_RECENT)
         self._answers: deque[tuple[Depth, DepthStddev]] = deque(maxlen=_RECENT)
         self._waiting: deque[Frame] = deque()
-        self._last_stamp = self._taught_at = self._next_practice = 0
-        self._had_pose = False
+        self._last_stamp = self._taught_at = self._next_measurement = 0
+        self._had_pose = self._fast = False
 
     def lessons(self) -> dict[str, Array]:
         """All that it has learned."""
@@ -135,10 +135,11 @@ class MonoDepth(CameraStage):
         points = self._landmarks.points if fresh else np.empty((0, 3))
         taught = frame.stamp - self._taught_at < _POSE_TIMEOUT + nanoseconds(seconds)
         understudy = taught and len(frame.images) == len(self._mounts)
-        measure = not frame.repeated and not (understudy and frame.stamp < self._next_practice)
+        measure = not frame.repeated and (frame.stamp >= self._next_measurement or (self._fast and not understudy))
         estimate = self._monocular.estimate(image, seconds, pose and pose @ self._mounts[side], points, measure)
+        self._fast = estimate.fast
         if measure:
-            self._next_practice = frame.stamp + (_LOOMING_PERIOD if estimate.sharp else _PARALLAX_PERIOD)
+            self._next_measurement = frame.stamp + (_LOOMING_PERIOD if estimate.sharp else _PARALLAX_PERIOD)
         depth, relative = self._published(estimate)
         if side is Side.LEFT:
             self._attempts.append((frame.stamp, estimate, depth))
@@ -192,7 +193,7 @@ class MonoDepth(CameraStage):
         if len(known) < _MIN_LESSON_PIXELS:
             return
         relative, log_truth = doubt[known] / truth[known], np.log(truth[known])
-        if estimate.at_its_best:
+        if estimate.measured or not estimate.fast:  # At speed, it would measure every frame if it were alone.
             self._scorecard.score(np.log(given[known]) - log_truth)
         if not self._parameters.learn:
             return

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from dronenav.depth.blending import Geometry, blended
+from dronenav.depth.blending import Blend, Geometry, blended
 from dronenav.depth.carrying import Carrier
 from dronenav.depth.ensemble import OUTPUT_SIZE, Ensemble, Prediction
 from dronenav.depth.looming import Looming
@@ -20,7 +20,7 @@ from dronenav.geometry.arrays import Array
 from dronenav.geometry.camera import Camera
 from dronenav.geometry.pose import Pose
 
-CUE_FACTORS = np.array([0.002, 0.8, 1.0, 1.0, 0.1, 0.2])
+CUE_FACTORS = np.array([0.002, 0.8, 1.0, 1.0, 0.1, 0.2, 0.5])
 """Where the calibration starts. `_cues` says what each weighs."""
 _LOG_DEPTH_RANGE = np.log([0.1, 100.0]).tolist()
 _MEMBERS_PER_SECOND = 10
@@ -38,8 +38,9 @@ class Estimate(NamedTuple):
     pose: Pose | None
     sharp: Measurement | None
     """From looming, at the size of the depth images."""
-    at_its_best: bool
-    """False where it was told to do without looming."""
+    fast: bool
+    """Whether it has just come far enough for looming."""
+    measured: bool
 
 
 class Monocular:
@@ -95,12 +96,12 @@ class Monocular:
                 blend = blended(self._geometry, appearance, variance, guide, recalled)
         log_depth = blend.log_depth.clip(*_LOG_DEPTH_RANGE)
         self._depth = np.exp(log_depth)
-        cues = _cues(log_depth, appearance, variance, blend.support, blend.scatter)
+        cues = _cues(log_depth, appearance, variance, blend)
         if travelled < _STANDING_SPEED * seconds * self._depth.mean():
             cues = self._no_surer(cues, sources if pose else None)
         self._cues = cues
         return Estimate(
-            log_depth, cues, appearance, variance, predictions, self._time, pose, sharp, measure or not partner
+            log_depth, cues, appearance, variance, predictions, self._time, pose, sharp, bool(partner), measure
         )
 
     def remember(self, estimate: Estimate, teacher: Array) -> None:
@@ -134,11 +135,12 @@ class Monocular:
         return {member: self._ensemble.predict(image, member) for member in members}
 
 
-def _cues(log_depth: Array, appearance: Array, variance: Array, support: Array, scatter: Array) -> Array:
+def _cues(log_depth: Array, appearance: Array, variance: Array, blend: Blend) -> Array:
     """A floor; appearance's doubt, as far as parallax has not replaced it; parallax's own doubt, and its
-    scatter; how far the two disagree; and the step in depth nearby."""
-    unsupported = 1 / (1 + 0.1 * support * variance)
+    scatter; how far the two disagree; the step in depth nearby; and how much is guessed where nothing was measured."""
+    unsupported = 1 / (1 + 0.1 * blend.support * variance)
     edge = cv2.morphologyEx(log_depth, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
     disagreement = cv2.blur((log_depth - appearance) ** 2, (5, 5))
-    parallax = (1 - unsupported) / (support + 1)
-    return np.array([np.ones_like(edge), unsupported * variance, parallax, scatter, disagreement, edge**2], np.float32)
+    parallax, guessed = (1 - unsupported) / (blend.support + 1), blend.unmeasured * (variance + disagreement)
+    cues = [np.ones_like(edge), unsupported * variance, parallax, blend.scatter, disagreement, edge**2, guessed]
+    return np.array(cues, np.float32)
