@@ -66,7 +66,8 @@ class Scorecard:
         """
         variance = np.tensordot(self.factors.astype(np.float32), cues, 1)
         log_stddev = np.minimum(self._inexperience * self.scale * np.sqrt(variance), _MOST_DOUBT)
-        return log_depth - np.minimum(variance, _MOST_CAUTION), np.expm1(2 * log_stddev) / 2
+        lean = np.minimum(variance, _MOST_CAUTION)
+        return log_depth - lean, np.expm1(2 * log_stddev + lean) / 2
 
     def score_appearance(self, errors: Array, variance: Array) -> None:
         wanted = self.appearance_scale * float(np.mean(errors**2) / np.mean(variance))
