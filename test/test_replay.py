@@ -2,7 +2,10 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+from dronenav.core.calibration import kalibr_of
+from dronenav.core.files import write_yaml
 from dronenav.core.messages import SECOND, DepthSource, FlightState
+from dronenav.core.rig import Side
 from dronenav.graph import DEPTH_CAMERA, IMU, LEFT_IMAGE, RIGHT_IMAGE
 from dronenav.recording.replay import open_recording
 from helpers import as_ros, ate, position_errors, read_bag, write_bag
@@ -22,6 +25,14 @@ def replayed(euroc, tmp_path_factory):
     bag = tmp_path_factory.mktemp("euroc") / "out"
     assert main(["replay", str(euroc), "--out", str(bag)]) == 0
     return read_bag(bag, *OUTPUTS)
+
+
+def quality(bag, depth_camera, first):
+    """AbsRel, and the share within two deviations."""
+    truth = np.array([m.metres[::2, ::2] for m in depth_camera[first:]])
+    depth, stddev = (np.array([m.metres for m in bag[topic][first:]])[truth > 0] for topic in OUTPUTS[-3:-1])
+    errors = np.abs(depth - truth[truth > 0])
+    return np.mean(errors / truth[truth > 0]), np.mean(errors < 2 * stddev)
 
 
 def test_poses_on_a_real_recording_are_within_a_centimetre(euroc, replayed):
@@ -71,6 +82,30 @@ def test_the_same_clip_as_a_bag_gives_the_same_result(dronenav, euroc, replayed,
     assert_allclose(again["depth/image"][-1].metres, replayed["depth/image"][-1].metres, rtol=1e-3)
 
 
+def test_a_folder_of_a_data_set_can_be_left_out_or_chosen(dronenav, euroc):
+    assert open_recording(euroc, {RIGHT_IMAGE: "none"}).sources == {LEFT_IMAGE: "cam0", IMU: "imu0"}
+    second = open_recording(euroc, {LEFT_IMAGE: "cam1"})
+    assert second.sources == {LEFT_IMAGE: "cam1", IMU: "imu0"}
+    assert [one.camera for one in second.rig().cameras.values()] == [
+        open_recording(euroc, {}).rig().cameras[Side.RIGHT].camera
+    ]
+    dronenav("replay", euroc, "--odometry", "vicon0").assert_refused("--odometry vicon0")
+
+
+def test_mono_learns_from_a_real_frame_a_second_with_external_odometry(dronenav, data, tmp_path):
+    kitchen = open_recording(data / "kitchen", {})
+    messages = list(kitchen.messages())
+    kept = [m.stamp for topic, m in messages if topic == LEFT_IMAGE][::30]
+    entries = [(kitchen.sources[t], m.stamp, as_ros(t, m)) for t, m in messages if m.stamp in kept]
+    write_yaml(calibration := tmp_path / "rig.yaml", kalibr_of(kitchen.rig()))
+    options = ("--calibration", calibration, "--fail", "depth@19.5", "--out", tmp_path / "out")
+    assert dronenav("replay", write_bag(tmp_path / "thin", entries), *options).status == 0
+    truth = [m for topic, m in messages if topic == DEPTH_CAMERA and m.stamp in kept]
+    abs_rel, covered = quality(read_bag(tmp_path / "out", *OUTPUTS[-3:]), truth, first=20)
+    assert abs_rel < 0.3
+    assert covered > 0.85
+
+
 def test_a_bag_from_ros_itself_with_no_camera_is_refused(dronenav, data):
     for name in ("ros2_talker_mcap", "ros2_talker_sqlite3"):
         dronenav("replay", data / "ros_bags" / name).assert_refused("no camera")
@@ -113,11 +148,9 @@ def test_mono_goes_on_when_a_real_depth_camera_fails(dronenav, data, tmp_path):
     bag = read_bag(tmp_path / "out", "odometry", *OUTPUTS[-3:])
     assert [status.source for status in bag["depth/status"]] == [DepthSource.CAMERA] * 600 + [DepthSource.MONO] * 400
     assert len(bag["odometry"]) == 1000
-    truth = np.array([m.metres[::2, ::2] for t, m in open_recording(kitchen, {}).messages() if t == DEPTH_CAMERA][600:])
-    depth, stddev = (np.array([m.metres for m in bag[topic][600:]])[truth > 0] for topic in OUTPUTS[-3:-1])
-    errors = np.abs(depth - truth[truth > 0])
-    assert np.mean(errors / truth[truth > 0]) < 0.13
-    assert 0.88 < np.mean(errors < 2 * stddev) < 0.99
+    abs_rel, covered = quality(bag, [m for t, m in open_recording(kitchen, {}).messages() if t == DEPTH_CAMERA], 600)
+    assert abs_rel < 0.13
+    assert 0.88 < covered < 0.99
 
     before = learned.read_bytes()
     dronenav("sim", "room", "--learned", learned).assert_refused("another camera")

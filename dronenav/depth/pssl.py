@@ -55,8 +55,8 @@ class Scorecard:
 
     @property
     def _inexperience(self) -> float:
-        """A few lessons have not shown it how wrong it can be."""
-        return 1 + 16 / (self.frames + 20) if self.frames else 1.3
+        """A few lessons have not shown it how wrong it can be. Before the first, the factors are cautious already."""
+        return 1 + 16 / (self.frames + 20) if self.frames else 1.0
 
     def published(self, log_depth: Array, cues: Array) -> tuple[Array, Array]:
         """The log depth, and the depth's relative deviation.

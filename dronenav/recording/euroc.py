@@ -2,7 +2,7 @@
 
 import csv
 import heapq
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -15,10 +15,12 @@ from dronenav.core.messages import Image, ImuSample, Message
 from dronenav.core.rig import Rig
 from dronenav.graph import IMU, LEFT_IMAGE, RIGHT_IMAGE
 from dronenav.recording.recording import Recording
+from dronenav.recording.topics import choose_topics
 from dronenav.ros.images import grey_of_file
 from dronenav.ros.wire import MalformedMessageError
 
 _FOLDERS = {LEFT_IMAGE: "cam0", RIGHT_IMAGE: "cam1", IMU: "imu0"}
+_TYPES = {"cam0": "sensor_msgs/msg/Image", "cam1": "sensor_msgs/msg/Image", "imu0": "sensor_msgs/msg/Imu"}
 
 
 def euroc_root(path: Path) -> Path | None:
@@ -27,18 +29,19 @@ def euroc_root(path: Path) -> Path | None:
 
 
 class EurocFolder(Recording):
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, chosen_folders: Mapping[str, str]) -> None:
         super().__init__(path)
-        self.sources = {topic: name for topic, name in _FOLDERS.items() if (path / name).is_dir()}
+        present = {name: kind for name, kind in _TYPES.items() if (path / name).is_dir()}
+        self.sources = choose_topics(present, chosen_folders)
         if LEFT_IMAGE not in self.sources:
-            raise InputError(f"{path}: no camera: the folder cam0 is missing")
+            raise InputError(f"{path}: no camera: the folder cam0 is missing or left out")
         self.length = sum(1 for topic in self.sources for _ in self._rows(topic))
 
     def rig(self) -> Rig:
         kalibr: dict[str, Any] = {}
         body_from_imu = np.eye(4)
-        for topic, name in reversed(self.sources.items()):
-            path = self.path / name / "sensor.yaml"
+        for topic, folder in reversed(self.sources.items()):
+            path, name = self.path / folder / "sensor.yaml", _FOLDERS[topic]
             if not path.exists():
                 raise InputError(f"{path}: no such file; give the calibration with --calibration")
             sensor = read_yaml(path)

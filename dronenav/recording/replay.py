@@ -18,7 +18,7 @@ from dronenav.runner import Listener, Runner
 
 def open_recording(path: Path, chosen_topics: Mapping[str, str], preset: str = "") -> Recording:
     root = euroc_root(path)
-    return EurocFolder(root) if root else BagRecording(path, chosen_topics, preset)
+    return EurocFolder(root, chosen_topics) if root else BagRecording(path, chosen_topics, preset)
 
 
 def check_image_sizes(recording: Recording, rig: Rig) -> None:
