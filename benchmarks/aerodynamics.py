@@ -20,11 +20,9 @@ MASS = 0.752
 
 
 def main(folder):
-    vehicle, logs, rows = (
-        replace(load_vehicle("racer"), mass=MASS),
-        list(map(read_log, sorted(folder.glob("*.csv*")))),
-        [],
-    )
+    vehicle = replace(load_vehicle("racer"), mass=MASS)
+    logs = list(map(read_log, sorted(folder.glob("*.csv*"))))
+    rows = []
     print(f"{'left out':26} force, N: ours NeuroBEM simulator | torque, Nm: ours NeuroBEM")
     for log in logs:
         ours = Identification(vehicle, [other for other in logs if other is not log]).score(log)

@@ -100,15 +100,8 @@ def trial(seed, speed, kind="trunks", flight_class=Flight, learn=True, drone=("r
 
 def step_times(seed):
     """Milliseconds of CPU for each choice of the policy in one flight."""
-    flight, times = (
-        Flight(
-            load_setup("racer", "racer", "forest").preferring("controller", speed=10.0),
-            seed,
-            Failures(),
-            lambda *_: None,
-        ),
-        [],
-    )
+    setup = load_setup("racer", "racer", "forest").preferring("controller", speed=10.0)
+    flight, times = Flight(setup, seed, Failures(), lambda *_: None), []
     avoider = flight.runner.stages["controller"]._navigator._avoider
     choose = avoider.choose
 
@@ -151,11 +144,8 @@ def main(experiment, runs, seed, speeds, plot, jobs):
                         flight_class=flight_class,
                     )
         elif experiment == "step":
-            print(
-                "a step takes a median of {:.2f} ms, and 99% take {:.2f}".format(
-                    *np.quantile(step_times(seed), [0.5, 0.99])
-                )
-            )
+            median, slowest = np.quantile(step_times(seed), [0.5, 0.99])
+            print(f"a step takes a median of {median:.2f} ms, and 99% take {slowest:.2f}")
         elif experiment == "ordinary":
             measure("the ordinary drone", 5.0, drone=("d435i", "ordinary"))
         elif experiment == "one-camera":

@@ -143,10 +143,8 @@ def main(seconds, groups, options):
     after["all"], before["all"] = sum(after.values()), sum(before.values())
     for name, (cpu, memory) in after.items():
         print(f"{(cpu - before[name][0]) / elapsed:.2f} cores, {before[name][1]:4.0f} to {memory:4.0f} MB: {name}")
-    frames, poses = (
-        sum(stamp > since for stamp in drivers.sent),
-        sum(one[0] > since for one in drivers.heard["vio/camera_clock"]),
-    )
+    frames = sum(stamp > since for stamp in drivers.sent)
+    poses = sum(one[0] > since for one in drivers.heard["vio/camera_clock"])
     latencies = list(drivers.latencies(since))
     print(f"of {frames} frames, {poses} gave a pose and {len(latencies)} a command")
     print("image to command: median {:.1f} ms, 99% {:.1f} ms".format(*np.quantile(latencies, [0.5, 0.99])))

@@ -23,7 +23,7 @@ from dronenav.assembly import build_stage, load_setup
 from dronenav.core.messages import SECOND
 from dronenav.core.rig import Side
 from dronenav.depth.carrying import Carrier
-from dronenav.depth.ensemble import OUTPUT_SIZE, Ensemble
+from dronenav.depth.ensemble import OUTPUT_SIZE, Ensemble, at_output_size
 from dronenav.depth.rectification import Rectifier, base_from_rectified, depth_camera
 from dronenav.depth.ufm import PublishedUfm, Ufm
 from dronenav.geometry.camera import Camera
@@ -91,10 +91,8 @@ def quality(depth, stddev, truth):
     def sparsified(ranking):
         return np.mean(np.cumsum(relative[np.argsort(ranking)]) / np.arange(1, len(relative) + 1))
 
-    ause, nll = (
-        sparsified(stddev / depth) - sparsified(relative),
-        np.mean(np.log(2 * np.pi * stddev**2) + (errors / stddev) ** 2) / 2,
-    )
+    ause = sparsified(stddev / depth) - sparsified(relative)
+    nll = np.mean(np.log(2 * np.pi * stddev**2) + (errors / stddev) ** 2) / 2
     return (
         f"AbsRel {relative.mean():.3f}, filled {filled:.0%}, within 2 sd {np.mean(errors < 2 * stddev):.0%}, "
         f"ECE-delta {ece:.3f}, NLL {nll:.2f}, AUSE {ause:.3f}"
@@ -102,7 +100,7 @@ def quality(depth, stddev, truth):
 
 
 def thinned(recording, taught_for):
-    """One frame a second, with poses but no landmarks, as from external odometry. Each frame of a second starts a run."""
+    """One frame a second, with poses but no landmarks, as from external odometry: one run for each phase."""
     hz = recording.hz
     runs = [recording.run(taught_for, slice(first, None, hz), landmarks=False)[0] for first in range(hz)]
     print(f"  {'one frame a second':34} {quality(*np.concatenate(runs, axis=1))}")
@@ -113,17 +111,13 @@ def thinned(recording, taught_for):
 def baselines(recording, after):
     """One network, the whole ensemble, and UfM as published; and what a frame of each costs."""
     rig, seconds, results = recording.setup.rig, defaultdict(float), defaultdict(list)
-    ensemble, grid = (
-        Ensemble(build_stage("mono_depth", recording.setup).networks[0]),
-        depth_camera(rig).resized(*OUTPUT_SIZE),
-    )
+    ensemble = Ensemble(build_stage("mono_depth", recording.setup).networks[0])
+    grid = depth_camera(rig).resized(*OUTPUT_SIZE)
     rectifier, published = Rectifier(rig, Side.LEFT), PublishedUfm(grid)
-    carrier, ours, last, depth = (
-        Carrier(grid),
-        Ufm(OUTPUT_SIZE[::-1], 6),
-        Pose(),
-        np.ones(OUTPUT_SIZE[::-1], np.float32),
-    )
+    carrier = Carrier(grid)
+    ours = Ufm(OUTPUT_SIZE[::-1], 6)
+    last = Pose()
+    depth = np.ones(OUTPUT_SIZE[::-1], np.float32)
     frames = [
         frame
         for frame in recording.frames[(after - 2) * recording.hz :]
@@ -137,10 +131,8 @@ def baselines(recording, after):
         return result
 
     for index, frame in enumerate(frames):
-        image, pose = (
-            cv2.resize(rectifier(frame[LEFT_IMAGE].pixels), (160, 120), interpolation=cv2.INTER_AREA),
-            frame["vio/odometry"].pose @ base_from_rectified(rig, Side.LEFT),
-        )
+        image = cv2.resize(rectifier(frame[LEFT_IMAGE].pixels), (160, 120), interpolation=cv2.INTER_AREA)
+        pose = frame["vio/odometry"].pose @ base_from_rectified(rig, Side.LEFT)
         members = [timed("ten networks", ensemble.predict, image, member) for member in range(ensemble.members)]
         means = np.exp([one.log_depth for one in members])
         variances, turn = np.square(means * np.exp([one.log_stddev for one in members])), index % ensemble.members
@@ -161,7 +153,7 @@ def baselines(recording, after):
             "UfM as published": published.merge(means[turn], variances[turn], pose),
             "our merge alone": (depth, depth**2 * merged[1]),
         }
-        truth = cv2.resize(frame["stereo/depth"].metres, OUTPUT_SIZE, interpolation=cv2.INTER_NEAREST_EXACT)
+        truth = at_output_size(frame["stereo/depth"].metres)
         for name, (mean, variance) in estimates.items() if index >= 2 * recording.hz else ():
             results[name].append((mean, np.sqrt(variance), truth))
     for name, rows in results.items():

@@ -54,10 +54,8 @@ def race(seed, trouble):
     for estimate in heard["odometry"][::4]:
         if np.linalg.norm((true := truth[estimate.stamp]).velocity) > 3:
             frame = min(gate_frames, key=lambda frame: np.linalg.norm(frame.apply(true.pose.position)))
-            offset, error = (
-                frame.apply(true.pose.position),
-                frame.rotation @ (estimate.pose.position - true.pose.position),
-            )
+            offset = frame.apply(true.pose.position)
+            error = frame.rotation @ (estimate.pose.position - true.pose.position)
             rows.append([*error, -2 < offset[0] < 0 and np.abs(offset[1:]).max() < 1.5])
     return result, np.reshape(rows, (-1, 4))
 

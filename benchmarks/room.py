@@ -69,9 +69,8 @@ class Drone:
                 self.runner.deliver(IMU, self.imu.sample(self.now, body))
         for side, renderer in reversed(self.renderers.items()):
             pose = dynamics.pose_of(body) @ self.rig.base_from_camera(side)
-            image = renderer.render(self.scene, pose, body["velocity"] @ pose.rotation, body["rates"] @ pose.rotation)[
-                0
-            ]
+            velocity, rates = body["velocity"] @ pose.rotation, body["rates"] @ pose.rotation
+            image, _ = renderer.render(self.scene, pose, velocity, rates)
             self.runner.deliver(IMAGE_TOPICS[side], Image(self.now, image))
         return image
 

@@ -26,10 +26,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     bag = arguments.bag.resolve()
-    out, tum = (
-        new_output(arguments.out or bag.with_name(bag.name + ".html")),
-        arguments.tum and new_output(arguments.tum),
-    )
+    out = new_output(arguments.out or bag.with_name(bag.name + ".html"))
+    tum = arguments.tum and new_output(arguments.tum)
     summary = Summary(arguments.bag)
     course = load_course(arguments.course) if arguments.course else parse(Course, summary.facts.get("course", {}), bag)
     out.write_text(page(bag.name, summary, course), encoding="utf-8", errors="replace")

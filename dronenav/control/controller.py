@@ -79,10 +79,8 @@ class Controller:
             goal = self._status.goal
             command, finished = navigator.go_to(odometry, goal), navigator.has_reached(odometry, goal)
         elif task is Task.EXPLORE:
-            command, finished = (
-                navigator.explore(odometry),
-                now - self._began > nanoseconds(self._course.explore_s or 0),
-            )
+            command = navigator.explore(odometry)
+            finished = now - self._began > nanoseconds(self._course.explore_s or 0)
         else:
             command, finished = navigator.hold(odometry), False
         yield BodyRateCommand(now, *command)

@@ -115,10 +115,8 @@ class Navigator:
     def _go(self, odometry: Odometry, direction: Array, speed: float, yaw: float) -> tuple[float, Array]:
         """It speeds up only so fast that the camera keeps the way in view."""
         gain = min(_SPEEDING_UP * self._speed, 13.0) * self._dt
-        self._station, self._asked_speed = (
-            None,
-            min(speed, max(self._asked_speed, math.hypot(*odometry.velocity)) + gain),
-        )
+        self._station = None
+        self._asked_speed = min(speed, max(self._asked_speed, math.hypot(*odometry.velocity)) + gain)
         return self._steer(odometry, self._asked_speed * direction, yaw)
 
     def _steer(self, odometry: Odometry, velocity: Array, yaw: float) -> tuple[float, Array]:

@@ -24,6 +24,11 @@ def network_input(image: Array) -> Array:
     return cv2.resize(image, INPUT_SIZE, interpolation=cv2.INTER_AREA)
 
 
+def at_output_size(values: Array) -> Array:
+    """Sampled and not averaged, which would spread what is unknown and blur the edges."""
+    return cv2.resize(values, OUTPUT_SIZE, interpolation=cv2.INTER_NEAREST_EXACT)
+
+
 class Ensemble:
     def __init__(self, network: Network) -> None:
         self._network = network

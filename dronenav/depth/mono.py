@@ -27,7 +27,7 @@ from dronenav.core.rig import Rig, Side
 from dronenav.core.schema import Schema, setting
 from dronenav.core.stereo_input import Frame
 from dronenav.depth.carrying import Carrier
-from dronenav.depth.ensemble import OUTPUT_SIZE, Ensemble
+from dronenav.depth.ensemble import Ensemble, at_output_size
 from dronenav.depth.monocular import CUE_FACTORS, Estimate, Monocular
 from dronenav.depth.pssl import Corrections, Scorecard
 from dronenav.depth.rectification import Rectifier, base_from_rectified, depth_camera
@@ -155,10 +155,8 @@ class MonoDepth(CameraStage):
 
     def _published(self, estimate: Estimate) -> tuple[Array, Array]:
         """The depth and its relative deviation, at full size."""
-        coarse, size = (
-            self._scorecard.published(estimate.log_depth, estimate.cues),
-            (self._camera.width, self._camera.height),
-        )
+        coarse = self._scorecard.published(estimate.log_depth, estimate.cues)
+        size = (self._camera.width, self._camera.height)
         depth, relative = np.exp(cv2.resize(coarse[0], size)), cv2.resize(coarse[1], size)
         if sharp := estimate.sharp:
             known = sharp.weight > 0
@@ -183,10 +181,7 @@ class MonoDepth(CameraStage):
                     break
 
     def _learn(self, estimate: Estimate, given: Array, teacher: Depth, teacher_stddev: DepthStddev) -> None:
-        given, truth, doubt = (
-            cv2.resize(image, OUTPUT_SIZE, interpolation=cv2.INTER_NEAREST_EXACT).ravel()
-            for image in (given, teacher.metres, teacher_stddev.metres)
-        )
+        given, truth, doubt = (at_output_size(one).ravel() for one in (given, teacher.metres, teacher_stddev.metres))
         # Every other pixel is plenty. A teacher that is itself in doubt cannot judge.
         truth[~(doubt < _MAX_TEACHER_DOUBT * truth)] = np.nan
         known = 2 * np.flatnonzero(truth[::2] > 0)

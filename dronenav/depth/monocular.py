@@ -8,7 +8,7 @@ import numpy as np
 
 from dronenav.depth.blending import Blend, Geometry, blended
 from dronenav.depth.carrying import Carrier
-from dronenav.depth.ensemble import OUTPUT_SIZE, Ensemble, Prediction
+from dronenav.depth.ensemble import OUTPUT_SIZE, Ensemble, Prediction, at_output_size
 from dronenav.depth.looming import Looming
 from dronenav.depth.parallax import Measurement, Parallax
 from dronenav.depth.pinning import pinned
@@ -65,14 +65,7 @@ class Monocular:
         travelled = math.dist(pose.position, self._pose.position) if pose and self._pose else 0.0
         sources, growth, pose_variance = self._carry(pose)
         predictions = self._predict(image, seconds)
-        log_depths = [
-            one.log_depth + np.tensordot(self._corrections.weights[member], one.features, 1)
-            for member, one in predictions.items()
-        ]
-        appearance = np.mean(log_depths, axis=0)
-        variance = np.var(log_depths, axis=0) + np.exp(
-            2 * np.mean([p.log_stddev for p in predictions.values()], axis=0)
-        )
+        appearance, variance = self._mixture_of(predictions)
         if pose and len(landmarks):
             appearance = pinned(appearance, self._grid, pose.inverse().apply(landmarks))
         appearance, variance = self._ufm.merge(appearance, variance, sources, np.log(growth), pose_variance)
@@ -85,9 +78,7 @@ class Monocular:
         if pose:
             self._looming.add(self._time, rectified, pose)
         if pose and partner and measure and (sharp := self._looming.measure(rectified, pose, partner)):
-            self._geometry.update(
-                Measurement(*(cv2.resize(part, OUTPUT_SIZE, interpolation=cv2.INTER_NEAREST_EXACT) for part in sharp))
-            )
+            self._geometry.update(Measurement(*map(at_output_size, sharp)))
         blend = blended(self._geometry, appearance, variance, guide, recalled)
         if pose and measure and not sharp:
             nearness = np.exp(-blend.log_depth.clip(*_LOG_DEPTH_RANGE))
@@ -133,6 +124,15 @@ class Monocular:
         members = [(self._member + step) % self._ensemble.members for step in range(count)]
         self._member = members[-1] + 1
         return {member: self._ensemble.predict(image, member) for member in members}
+
+    def _mixture_of(self, predictions: dict[int, Prediction]) -> tuple[Array, Array]:
+        """The log depth and its variance, with each member corrected by what it has learned."""
+        log_depths = [
+            one.log_depth + np.tensordot(self._corrections.weights[member], one.features, 1)
+            for member, one in predictions.items()
+        ]
+        own_variance = np.exp(2 * np.mean([one.log_stddev for one in predictions.values()], axis=0))
+        return np.mean(log_depths, axis=0), np.var(log_depths, axis=0) + own_variance
 
 
 def _cues(log_depth: Array, appearance: Array, variance: Array, blend: Blend) -> Array:

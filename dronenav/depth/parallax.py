@@ -91,10 +91,8 @@ class Parallax:
         offsets = pose.position - np.reshape([key.position for _, key in self._keyframes], (-1, 3))
         shifts = np.einsum("ki,kij->kj", offsets, rotations) / depth
         centres = shifts + pose.rotation[:, 2] @ rotations
-        overlaps = np.maximum(1 - np.abs(centres[:, :2]) / self._field / np.maximum(centres[:, 2:], 1e-6), 0).prod(
-            axis=1
-        )
-        return overlaps, np.sqrt(shifts**2 @ [1, 1, 0.2])
+        aside = np.abs(centres[:, :2]) / self._field / np.maximum(centres[:, 2:], 1e-6)
+        return np.maximum(1 - aside, 0).prod(axis=1), np.sqrt(shifts**2 @ [1, 1, 0.2])
 
     def _follow(self, image: Array, earlier: Array, key_from_camera: Pose, nearness: Array) -> tuple[Array, Array]:
         """Where each cell is in the keyframe, at z = 1, and the inverse covariance of that: xx, xy, yy."""

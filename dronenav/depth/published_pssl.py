@@ -4,6 +4,7 @@ It estimates one number for an image, the mean disparity, from a histogram of te
 """
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy.cluster.vq import kmeans2, vq
 
 from dronenav.geometry.arrays import Array
@@ -45,9 +46,7 @@ class TextonRegressor:
 
     def _patches(self, image: Array) -> tuple[Array, Array]:
         rows, columns = self._rng.integers(np.subtract(image.shape, _PATCH), size=(_SAMPLES, 2)).T
-        patches = np.lib.stride_tricks.sliding_window_view(image, (_PATCH + 1, _PATCH + 1))[rows, columns].astype(
-            np.float32
-        )
+        patches = sliding_window_view(image, (_PATCH + 1, _PATCH + 1))[rows, columns].astype(np.float32)
         greys = patches[:, :-1, :-1]
         slopes = np.hypot(patches[:, 1:, :-1] - greys, patches[:, :-1, 1:] - greys)
         return greys.reshape(_SAMPLES, -1), slopes.reshape(_SAMPLES, -1)

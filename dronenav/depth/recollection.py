@@ -36,9 +36,8 @@ class Recollection:
         """The log depth from `pose`; NaN where the nearest earlier views saw nothing."""
         remoteness, depth = self._remoteness(pose), np.full((self._grid.height, self._grid.width), np.nan, np.float32)
         near = [index for index in np.argsort(remoteness) if remoteness[index] < _TOO_FAR]
-        for _, seen_from, seen in [self._views[i] for i in near if time - self._views[i][0] > _MIN_AGE][
-            :_VIEWS_RECALLED
-        ]:
+        old_enough = [self._views[index] for index in near if time - self._views[index][0] > _MIN_AGE]
+        for _, seen_from, seen in old_enough[:_VIEWS_RECALLED]:
             sources, growth = Carrier(self._grid).move(seen, pose.inverse() @ seen_from)
             depth = np.fmin(depth, np.where(sources < 0, np.nan, seen.take(sources) * growth))
         return np.log(depth)

@@ -128,10 +128,8 @@ class _Window:
         centres = (unknowns[_VELOCITY] + unknowns[_GRAVITY] * times / 2) * times + increments[:, 4]
         centres += rotations @ self._mount.position
         rays = self._bearings @ rotations.transpose(0, 2, 1)
-        last_rays, baselines = (
-            rays[self._last_seen, np.arange(rays.shape[1])],
-            centres[self._last_seen] - centres[:, None],
-        )
+        last_rays = rays[self._last_seen, np.arange(rays.shape[1])]
+        baselines = centres[self._last_seen] - centres[:, None]
         miss, slope = np.cross(rays, last_rays), np.cross(rays, baselines)
         nearness = np.maximum(-(miss * slope).sum(axis=(0, 2)) / (np.square(slope).sum(axis=(0, 2)) + 1e-9), 0)
         errors = (miss + nearness[:, None] * slope) / np.linalg.norm(

@@ -110,10 +110,8 @@ class Vio(CameraStage):
         pose = Pose(heading @ tilt, self._last_pose.position) @ base_from_imu
         estimator = VioFilter(Motion(stamp, pose, pose.rotation @ velocity), self._rig.imu_noise, doubt)
         estimator.time_offset = self._time_offset
-        self._odometer, self._trusted_from = (
-            Odometer(estimator, self._parameters, self._rig, self._imu),
-            stamp + warm_up,
-        )
+        self._odometer = Odometer(estimator, self._parameters, self._rig, self._imu)
+        self._trusted_from = stamp + warm_up
         return self._odometer
 
     def _doubt(self, odometer: Odometer, stamp: int) -> str:

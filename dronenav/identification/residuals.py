@@ -45,10 +45,8 @@ def delay_misfits(vehicle: Vehicle, logs: Sequence[Log]) -> Array:
 
 def ceiling_misfits(vehicle: Vehicle, logs: Sequence[Log]) -> Array:
     """For each share of its stated thrust at which the rotors may saturate, how ill that explains each row's force."""
-    velocity, force = (
-        np.vstack([log.velocity for log in logs]),
-        np.concatenate([log.specific_force[:, 2] for log in logs]),
-    )
+    velocity = np.vstack([log.velocity for log in logs])
+    force = np.concatenate([log.specific_force[:, 2] for log in logs])
     air, misfits = np.column_stack([velocity[:, 2], np.square(velocity[:, :2]).sum(axis=1)]), []
     for share in CEILINGS:
         weaker = with_thrust(vehicle, share)

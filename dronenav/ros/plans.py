@@ -59,10 +59,8 @@ class Plan:
 def plan(launch: str, given: Mapping[str, str]) -> Plan:
     arguments = parse(LAUNCHES[launch], given, f"{launch} launch")
     sources = _sources(arguments)
-    nodes, shared = (
-        _nodes(arguments, sources),
-        ["--network", arguments.network, "--ros-args", *_remappings(arguments, sources)],
-    )
+    nodes = _nodes(arguments, sources)
+    shared = ["--network", arguments.network, "--ros-args", *_remappings(arguments, sources)]
     processes = {}
     for group in _groups(arguments.groups, list(nodes)):
         # ROS's own `-p node:key:=value` does not reach a node inside a namespace.

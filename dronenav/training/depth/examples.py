@@ -15,7 +15,7 @@ from dronenav.core.errors import InputError
 from dronenav.core.messages import CameraClock, Depth, Image, Message, Odometry, nanoseconds
 from dronenav.core.pose_history import PoseHistory
 from dronenav.core.rig import Side
-from dronenav.depth.ensemble import INPUT_SIZE, OUTPUT_SIZE, network_input
+from dronenav.depth.ensemble import INPUT_SIZE, OUTPUT_SIZE, at_output_size, network_input
 from dronenav.depth.rectification import Rectifier, base_from_rectified, depth_camera
 from dronenav.geometry.arrays import Array
 from dronenav.geometry.camera import Camera
@@ -72,7 +72,7 @@ def _recorded(path: Path, calibration: str | None, most: int) -> list[Example]:
         elif isinstance(message, CameraClock):
             poses.on_clock(message)
         elif isinstance(message, Depth) and abs(message.stamp - latest) < _SAME_FRAME:
-            depths[latest] = np.log(cv2.resize(message.metres, OUTPUT_SIZE, interpolation=cv2.INTER_NEAREST_EXACT))
+            depths[latest] = np.log(at_output_size(message.metres))
 
     runner = Runner(setup, [name for name in runnable_stages(recording.sources) if name in _STAGES], listen)
     for topic, message in tqdm(recording.messages(), "reading", recording.length, mininterval=1):

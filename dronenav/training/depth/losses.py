@@ -1,12 +1,13 @@
 """The two ways to learn depth: from a teacher's, and from how one image should look in the next."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from dronenav.geometry.arrays import Array
 from dronenav.training.depth.examples import Example
 from dronenav.training.layers import relit
 from dronenav.training.loop import fast_precision
@@ -33,10 +34,8 @@ class Taught:
 
     def loss(self, member: nn.Module) -> Tensor:
         batch, mirror = torch.randint(len(self), (_BATCH,)), [-1] * int(torch.randint(2, ()))
-        output, truth = (
-            _predicted(member, self._images[batch, None].flip(mirror).float()),
-            self._log_depths[batch].flip(mirror),
-        )
+        output = _predicted(member, self._images[batch, None].flip(mirror).float())
+        truth = self._log_depths[batch].flip(mirror)
         error, log_stddev = output[:, 0] - truth.nan_to_num(), output[:, 1]
         # The mean learns from its plain error, so that it cannot give up on the hard pixels.
         losses = error.abs() + 0.2 * (log_stddev + (error.detach() / log_stddev.exp()) ** 2 / 2)
@@ -47,23 +46,7 @@ class Photometric:
     """Each image is paired with the first later one that was taken far enough away, and looks much the same way."""
 
     def __init__(self, recordings: Sequence[Sequence[Example]]) -> None:
-        pairs = []
-        for examples in recordings:
-            for index, (image, _, pose, camera) in enumerate(examples):
-                for other, _, other_pose, _ in examples[index + 1 : index + _MOST_FRAMES_APART]:
-                    if not (pose and other_pose and camera):
-                        continue
-                    motion = other_pose.inverse() @ pose
-                    if _BASELINES[0] < np.linalg.norm(motion.position) < _BASELINES[1] and motion.rotation[
-                        2, 2
-                    ] > np.cos(_MOST_TURN):
-                        # To the -1 to 1 of grid_sample.
-                        size = np.array([[camera.width], [camera.height]])
-                        lens = np.vstack([(2 * camera.matrix[:2] + [0, 0, 1]) / size - [0, 0, 1], [0, 0, 1]])
-                        pairs.append(
-                            (image, other, lens @ motion.rotation @ np.linalg.inv(lens), lens @ motion.position)
-                        )
-                        break
+        pairs = [pair for examples in recordings for pair in _pairs(examples)]
         self._pairs = [torch.from_numpy(np.array(part)) for part in zip(*pairs, strict=True)]
 
     def __len__(self) -> int:
@@ -87,6 +70,21 @@ class Photometric:
         roughness = sum(output[:, 0].diff(dim=axis).abs().mean() for axis in (1, 2))
         # Nothing here shows how wrong it is, so its deviation is held at a cautious value.
         return total + _SMOOTHNESS * roughness + 0.1 * (output[:, 1] - np.log(_ASSUMED_STDDEV)).square().mean()
+
+
+def _pairs(examples: Sequence[Example]) -> Iterator[tuple[Array, ...]]:
+    """Both images, and the homography and shift between them in the -1 to 1 of `grid_sample`."""
+    for index, (image, _, pose, camera) in enumerate(examples):
+        for other, _, other_pose, _ in examples[index + 1 : index + _MOST_FRAMES_APART]:
+            if not (pose and other_pose and camera):
+                continue
+            motion = other_pose.inverse() @ pose
+            baseline, facing = np.linalg.norm(motion.position), motion.rotation[2, 2]
+            if _BASELINES[0] < baseline < _BASELINES[1] and facing > np.cos(_MOST_TURN):
+                size = np.array([[camera.width], [camera.height]])
+                lens = np.vstack([(2 * camera.matrix[:2] + [0, 0, 1]) / size - [0, 0, 1], [0, 0, 1]])
+                yield image, other, lens @ motion.rotation @ np.linalg.inv(lens), lens @ motion.position
+                break
 
 
 def _detail(images: Tensor) -> Tensor:
