@@ -1,4 +1,5 @@
 from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
 
 import cv2
 import numpy as np
@@ -7,12 +8,14 @@ import torch
 
 from dronenav.assembly import build_stage
 from dronenav.control.observation import INPUTS, NO_SPEED_LIMIT
-from dronenav.core.files import MODELS
+from dronenav.core.calibration import kalibr_of
+from dronenav.core.files import MODELS, write_yaml
 from dronenav.core.network import Network
 from dronenav.depth.ensemble import Ensemble
 from dronenav.geometry.camera import Camera
 from dronenav.geometry.pose import Pose
-from dronenav.graph import STAGES
+from dronenav.graph import DEPTH_CAMERA, STAGES
+from dronenav.recording.replay import open_recording
 from dronenav.training.checkpoint import Checkpoint
 from dronenav.training.depth.examples import Example
 from dronenav.training.depth.losses import Photometric
@@ -20,6 +23,7 @@ from dronenav.training.ppo import Learner, Schedule
 from dronenav.training.race import trial
 from dronenav.training.race.environment import Entry, RaceEnvironment
 from dronenav.training.soap import Soap
+from helpers import as_ros, write_bag
 
 
 @pytest.mark.parametrize("kind", ["gates", "depth", "avoid"])
@@ -60,6 +64,17 @@ def test_depth_is_adapted_to_a_recording(dronenav, lap_bag, tmp_path):
     outcome = dronenav("train", "depth", "--bags", lap_bag, "--steps", 2, "--out", tmp_path / "own.onnx", "--json")
     assert outcome.json["frames"] > 50
     assert np.isfinite(outcome.json["abs_rel"])
+
+
+@pytest.mark.parametrize("teacher", [True, False])
+def test_depth_is_adapted_from_a_real_depth_camera_or_from_poses_alone(dronenav, data, tmp_path, teacher):
+    kitchen = open_recording(data / "kitchen", {} if teacher else {DEPTH_CAMERA: "none"})
+    entries = [(kitchen.sources[t], m.stamp, as_ros(t, m)) for t, m in islice(kitchen.messages(), 450)]
+    write_yaml(calibration := tmp_path / "rig.yaml", kalibr_of(kitchen.rig()))
+    options = ("--calibration", calibration, "--steps", 1, "--out", tmp_path / "own.onnx", "--json")
+    result = dronenav("train", "depth", "--bags", write_bag(tmp_path / "bag", entries), *options).json
+    assert result["frames"] > 20
+    assert ("abs_rel" in result) == teacher
 
 
 def test_the_photometric_loss_is_least_at_the_true_depth():

@@ -1,5 +1,6 @@
 """Images to learn depth from: rendered, or recorded."""
 
+from collections import deque
 from collections.abc import Iterator, Sequence
 from itertools import chain
 from pathlib import Path
@@ -64,6 +65,7 @@ def _recorded(path: Path, calibration: str | None, most: int) -> list[Example]:
     rectifier, poses = Rectifier(setup.rig, Side.LEFT), PoseHistory(recording.length, setup.rig.time_shift)
     images: dict[int, Array] = {}
     depths: dict[int, Array] = {}
+    teacher: deque[Depth] = deque(maxlen=1)
     latest = -_FRAME_SPACING
 
     def listen(_: str, message: Message) -> None:
@@ -71,8 +73,8 @@ def _recorded(path: Path, calibration: str | None, most: int) -> list[Example]:
             poses.add(message.stamp, message.pose)
         elif isinstance(message, CameraClock):
             poses.on_clock(message)
-        elif isinstance(message, Depth) and abs(message.stamp - latest) < _SAME_FRAME:
-            depths[latest] = np.log(at_output_size(message.metres))
+        elif isinstance(message, Depth):
+            teacher.append(message)
 
     runner = Runner(setup, [name for name in runnable_stages(recording.sources) if name in _STAGES], listen)
     for topic, message in tqdm(recording.messages(), "reading", recording.length, mininterval=1):
@@ -81,6 +83,9 @@ def _recorded(path: Path, calibration: str | None, most: int) -> list[Example]:
                 raise InputError(f"{path}: the recordings may have {_MOST_FRAMES // 600} minutes in all")
             latest, images[message.stamp] = message.stamp, network_input(rectifier(message.pixels))
         runner.deliver(topic, message)
+        # A depth camera's image may come before the left one or after it.
+        if teacher and latest not in depths and abs(teacher[0].stamp - latest) < _SAME_FRAME:
+            depths[latest] = np.log(at_output_size(teacher[0].metres))
     mount, camera = base_from_rectified(setup.rig, Side.LEFT), depth_camera(setup.rig).resized(*INPUT_SIZE)
     return [
         Example(image, depths.get(stamp), (pose := poses.at(stamp)) and pose @ mount, camera)
