@@ -23,6 +23,7 @@ from dronenav.assembly import load_setup
 from dronenav.core.messages import SECOND, Image
 from dronenav.core.rig import RigCamera
 from dronenav.depth.published_pssl import TextonRegressor, threshold_for, true_positive_rate
+from dronenav.depth.rectification import depth_camera
 from dronenav.geometry.pose import Pose
 from dronenav.geometry.rotations import rotation_from_vector, rotation_from_yaw
 from dronenav.graph import IMAGE_TOPICS, IMU
@@ -37,6 +38,7 @@ HZ, SPEED, TURN_RATE, RESPONSE = 10, 0.5, 1.0, 0.15
 TURN_AT, OVERRIDE_AT, RISK = 1 / 1.5, 1 / 1.0, 0.01
 LEARNING_FROM, TEST_FROM, END = (60 * HZ * minutes for minutes in (1, 5, 10))
 FRAMES_TO_OVERRIDE = round((1 / TURN_AT - 1 / OVERRIDE_AT) / SPEED * HZ)
+PATIENCE = SECOND // 50
 SCHEMES = {"cold turkey": 1.0, "DAgger": 0.25, "training wheels": 0.0}  # How often stereo flies while mono learns.
 
 
@@ -53,29 +55,43 @@ class Drone:
         self.renderers = {side: Renderer(one.camera, rng) for side, one in cameras.items()}
         self.imu, self.body = Imu(Pose(), self.rig.imu_noise, rng), dynamics.nominal_quadrotors(setup.vehicle, 1)[0]
         self.body["position"], self.body["rotor_speeds"] = [0, 0, 1.5], 0.5
-        self.now, self.yaw = SECOND, rng.uniform(0, math.tau)
+        self.now, self.stamp, self.yaw = SECOND, SECOND, rng.uniform(0, math.tau)
+        baseline = math.dist(*(one.imu_from_camera.position for one in cameras.values()))
+        self.unshared_columns = math.ceil(depth_camera(self.rig).fx * baseline * TURN_AT)
 
     def fly(self, speed, turn_rate):
-        """For one frame. Gives the left image."""
+        """Up to the next frame, and on until mono has answered it. Gives the left image."""
+        self.stamp += SECOND // HZ
+        while self.now < self.stamp:
+            self._step(speed, turn_rate)
         body = self.body
-        for _ in range(IMU_HZ // HZ):
-            body["rates"][2] += (turn_rate - body["rates"][2]) / RESPONSE / IMU_HZ
-            self.yaw, self.now = self.yaw + body["rates"][2] / IMU_HZ, self.now + SECOND // IMU_HZ
-            body["rotation"] = rotation_from_yaw(self.yaw)
-            body["acceleration"] = (speed * body["rotation"][:, 0] - body["velocity"]) / RESPONSE
-            body["velocity"] += body["acceleration"] / IMU_HZ
-            body["position"] += body["velocity"] / IMU_HZ
-            if "vio" in self.runner.stages:
-                self.runner.deliver(IMU, self.imu.sample(self.now, body))
         for side, renderer in reversed(self.renderers.items()):
             pose = dynamics.pose_of(body) @ self.rig.base_from_camera(side)
             velocity, rates = body["velocity"] @ pose.rotation, body["rates"] @ pose.rotation
             image, _ = renderer.render(self.scene, pose, velocity, rates)
-            self.runner.deliver(IMAGE_TOPICS[side], Image(self.now, image))
+            self.runner.deliver(IMAGE_TOPICS[side], Image(self.stamp, image))
+        # Mono waits for VIO, which may need the IMU's next sample.
+        while (mono := self.heard.get("mono/depth")) and mono.stamp < self.stamp and self.now < self.stamp + PATIENCE:
+            self._step(speed, turn_rate)
         return image
 
-    def nearness(self, topic):
-        return float(np.nanmean(1 / self.heard[topic].metres))
+    def _step(self, speed, turn_rate):
+        body = self.body
+        body["rates"][2] += (turn_rate - body["rates"][2]) / RESPONSE / IMU_HZ
+        self.yaw, self.now = self.yaw + body["rates"][2] / IMU_HZ, self.now + SECOND // IMU_HZ
+        body["rotation"] = rotation_from_yaw(self.yaw)
+        body["acceleration"] = (speed * body["rotation"][:, 0] - body["velocity"]) / RESPONSE
+        body["velocity"] += body["acceleration"] / IMU_HZ
+        body["position"] += body["velocity"] / IMU_HZ
+        if "vio" in self.runner.stages:
+            self.runner.deliver(IMU, self.imu.sample(self.now, body))
+
+    def stereo_nearness(self):
+        return float(np.nanmean(1 / self.heard["stereo/depth"].metres))
+
+    def mono_nearness(self):
+        """Without the strip that the right camera does not see, since it stands for stereo's mean."""
+        return float(np.nanmean(1 / self.heard["mono/depth"].metres[:, self.unshared_columns :]))
 
 
 def run(method, scheme, seed):
@@ -85,14 +101,14 @@ def run(method, scheme, seed):
     seen, turn_frames, direction, threshold, overrides, turns = [], 0, 1, TURN_AT, 0, 0
     for frame in range(END):
         image = drone.fly(*((0, direction * TURN_RATE) if turn_frames else (SPEED, 0)))
-        stereo, testing = drone.nearness("stereo/depth"), frame >= TEST_FROM
+        stereo, testing = drone.stereo_nearness(), frame >= TEST_FROM
         if method == "textons":
             description = textons.describe(image)
             mono = textons.estimate(description, but_last=0 if testing else 5 * HZ)
             if not testing:
                 textons.learn(description, stereo)
         else:
-            mono = drone.nearness("mono/depth") if method == "ours" else stereo
+            mono = drone.mono_nearness() if method == "ours" else stereo
             if frame == TEST_FROM and method == "ours":
                 drone.runner.stages["mono_depth"].on_lesson = lambda _: None
         seen.append((mono, stereo))
