@@ -14,6 +14,7 @@ from dronenav.core.errors import InputError
 from dronenav.core.lessons import Notebook, load_lessons, save_lessons
 from dronenav.core.messages import Depth, DepthSource, DepthStatus, DepthStddev, Image, Odometry
 from dronenav.core.rig import RigCamera, Side
+from dronenav.depth.blending import Geometry, blended
 from dronenav.depth.carrying import Carrier
 from dronenav.depth.looming import Looming
 from dronenav.depth.pinning import pinned
@@ -194,6 +195,15 @@ def test_a_long_flight_in_the_open_does_not_wash_out_a_close_obstacle():
     for _ in range(500):
         corrections.learn(0, np.array([ones, 0 * ones]), 0 * ones, np.log(9) * ones, 0 * ones)
     assert corrections.weights[0].sum() == pytest.approx(-1, abs=0.05)
+
+
+def test_a_correction_fades_where_nothing_was_measured():
+    geometry, flat = Geometry((48, 64)), np.zeros((48, 64), np.float32)
+    geometry.nearness[:], geometry.weight[30:] = np.e, 50
+    blend = blended(geometry, flat, flat + 0.3, flat.astype(np.uint8), recalled=flat + np.nan)
+    assert blend.log_depth[40, 32] == pytest.approx(-1, abs=0.01)
+    assert -0.5 < blend.log_depth[0, 32] < -0.1
+    assert (blend.unmeasured[0, 32], blend.unmeasured[40, 32]) == pytest.approx((1, 0), abs=0.05)
 
 
 def test_a_blank_patch_is_unknown_and_not_far(setup, walk):

@@ -17,8 +17,8 @@ from dronenav.geometry.pose import Pose
 from dronenav.graph import DEPTH_CAMERA, STAGES
 from dronenav.recording.replay import open_recording
 from dronenav.training.checkpoint import Checkpoint
-from dronenav.training.depth.examples import Example
-from dronenav.training.depth.losses import Photometric
+from dronenav.training.depth.examples import Example, recorded
+from dronenav.training.depth.losses import Photometric, Taught
 from dronenav.training.ppo import Learner, Schedule
 from dronenav.training.race import trial
 from dronenav.training.race.environment import Entry, RaceEnvironment
@@ -66,15 +66,24 @@ def test_depth_is_adapted_to_a_recording(dronenav, lap_bag, tmp_path):
     assert np.isfinite(outcome.json["abs_rel"])
 
 
-@pytest.mark.parametrize("teacher", [True, False])
-def test_depth_is_adapted_from_a_real_depth_camera_or_from_poses_alone(dronenav, data, tmp_path, teacher):
-    kitchen = open_recording(data / "kitchen", {} if teacher else {DEPTH_CAMERA: "none"})
-    entries = [(kitchen.sources[t], m.stamp, as_ros(t, m)) for t, m in islice(kitchen.messages(), 450)]
-    write_yaml(calibration := tmp_path / "rig.yaml", kalibr_of(kitchen.rig()))
+def kitchen_clip(data, bag, chosen_topics):
+    """Its first seconds, and their calibration."""
+    kitchen = open_recording(data / "kitchen", chosen_topics)
+    write_yaml(calibration := bag.with_suffix(".yaml"), kalibr_of(kitchen.rig()))
+    entries = [(kitchen.sources[t], m.stamp, as_ros(t, m)) for t, m in islice(kitchen.messages(), 300)]
+    return write_bag(bag, entries), str(calibration)
+
+
+def test_a_real_depth_camera_labels_every_frame(data, tmp_path):
+    bag, calibration = kitchen_clip(data, tmp_path / "bag", {})
+    assert len(Taught(frames := recorded([bag], calibration)[0])) == len(frames) > 30
+
+
+def test_depth_is_adapted_to_one_real_camera_with_poses(dronenav, data, tmp_path):
+    bag, calibration = kitchen_clip(data, tmp_path / "bag", {DEPTH_CAMERA: "none"})
     options = ("--calibration", calibration, "--steps", 1, "--out", tmp_path / "own.onnx", "--json")
-    result = dronenav("train", "depth", "--bags", write_bag(tmp_path / "bag", entries), *options).json
-    assert result["frames"] > 20
-    assert ("abs_rel" in result) == teacher
+    assert dronenav("train", "depth", "--bags", bag, *options).json["frames"] > 20
+    assert Network(tmp_path / "own.onnx", "depth").digest != Network(MODELS / "depth.onnx", "depth").digest
 
 
 def test_the_photometric_loss_is_least_at_the_true_depth():
