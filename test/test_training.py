@@ -19,6 +19,7 @@ from dronenav.recording.replay import open_recording
 from dronenav.training.checkpoint import Checkpoint
 from dronenav.training.depth.examples import Example, recorded
 from dronenav.training.depth.losses import Photometric, Taught
+from dronenav.training.depth.train import score
 from dronenav.training.ppo import Learner, Schedule
 from dronenav.training.race import trial
 from dronenav.training.race.environment import Entry, RaceEnvironment
@@ -74,16 +75,14 @@ def kitchen_clip(data, bag, chosen_topics):
     return write_bag(bag, entries), str(calibration)
 
 
-def test_a_real_depth_camera_labels_every_frame(data, tmp_path):
-    bag, calibration = kitchen_clip(data, tmp_path / "bag", {})
+def test_one_real_camera_with_poses_teaches_what_its_depth_camera_confirms(dronenav, data, tmp_path):
+    bag, calibration = kitchen_clip(data, tmp_path / "with depth", {})
     assert len(Taught(frames := recorded([bag], calibration)[0])) == len(frames) > 30
 
-
-def test_depth_is_adapted_to_one_real_camera_with_poses(dronenav, data, tmp_path):
-    bag, calibration = kitchen_clip(data, tmp_path / "bag", {DEPTH_CAMERA: "none"})
-    options = ("--calibration", calibration, "--steps", 1, "--out", tmp_path / "own.onnx", "--json")
+    bag, _ = kitchen_clip(data, tmp_path / "without", {DEPTH_CAMERA: "none"})
+    options = ("--calibration", calibration, "--steps", 2, "--out", tmp_path / "own.onnx", "--json")
     assert dronenav("train", "depth", "--bags", bag, *options).json["frames"] > 20
-    assert Network(tmp_path / "own.onnx", "depth").digest != Network(MODELS / "depth.onnx", "depth").digest
+    assert score(tmp_path / "own.onnx", frames)["abs_rel"] < score(MODELS / "depth.onnx", frames)["abs_rel"]
 
 
 def test_the_photometric_loss_is_least_at_the_true_depth():
