@@ -91,7 +91,7 @@ class Drone:
 
     def mono_nearness(self):
         """Without the strip that the right camera does not see, since it stands for stereo's mean."""
-        return float(np.nanmean(1 / self.heard["mono/depth"].metres[:, self.unshared_columns :]))
+        return float(np.mean(1 / self.heard["mono/depth"].metres[:, self.unshared_columns :]))
 
 
 def run(method, scheme, seed):

@@ -19,7 +19,7 @@ from dronenav.depth.carrying import Carrier
 from dronenav.depth.looming import Looming
 from dronenav.depth.pinning import pinned
 from dronenav.depth.pssl import Corrections
-from dronenav.depth.published_pssl import TextonRegressor, collision_risk, threshold_for
+from dronenav.depth.published_pssl import TextonRegressor, collision_risk, threshold_for, true_positive_rate
 from dronenav.depth.rectification import Rectifier, base_from_rectified, depth_camera
 from dronenav.depth.ufm import PublishedUfm, Ufm
 from dronenav.geometry.camera import Camera
@@ -237,6 +237,12 @@ SMALL = Camera(40, 30, 40.0, 40.0, 19.5, 14.5)
 
 def plane(value):
     return np.full((30, 40), value, np.float32)
+
+
+def test_a_frame_with_no_estimate_counts_as_a_miss():
+    estimates, near = np.array([0.1, np.nan, 0.2, 0.8, np.nan, 0.9, 0.7]), np.arange(7) > 2
+    assert true_positive_rate(estimates, near, 0.05) == 0.75
+    assert threshold_for(estimates, near, frames=1, risk=0.01) == pytest.approx(0.7)
 
 
 def test_published_ufm_gives_the_variance_of_the_mixture():

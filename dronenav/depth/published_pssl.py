@@ -53,8 +53,8 @@ class TextonRegressor:
 
 
 def true_positive_rate(estimates: Array, near: Array, false_positive_rate: float) -> float:
-    """A point of the ROC curve."""
-    return float(np.mean(estimates[near] > np.quantile(estimates[~near], 1 - false_positive_rate)))
+    """A point of the ROC curve. A frame with no estimate is NaN, and is a miss if it was near."""
+    return float(np.mean(estimates[near] > np.nanquantile(estimates[~near], 1 - false_positive_rate)))
 
 
 def collision_risk(alarms: Array, near: Array, frames: int) -> float:
@@ -67,5 +67,6 @@ def collision_risk(alarms: Array, near: Array, frames: int) -> float:
 
 def threshold_for(estimates: Array, near: Array, frames: int, risk: float) -> float:
     """The highest, and so the one with the fewest false alarms, that keeps the chance of a collision within `risk`."""
-    candidates = np.quantile(estimates[near], np.linspace(0.9, 0, 46)) - 1e-9
-    return float(next(one for one in candidates if collision_risk(estimates > one, near, frames) <= risk))
+    candidates = np.nanquantile(estimates[near], np.linspace(0.9, 0, 46)) - 1e-9
+    safe = (one for one in candidates if collision_risk(estimates > one, near, frames) <= risk)
+    return float(next(safe, candidates[-1]))
