@@ -82,7 +82,7 @@ def test_the_same_clip_as_a_bag_gives_the_same_result(dronenav, euroc, replayed,
     assert_allclose(again["depth/image"][-1].metres, replayed["depth/image"][-1].metres, rtol=1e-3)
 
 
-def test_a_folder_of_a_data_set_can_be_left_out_or_chosen(dronenav, euroc):
+def test_a_folder_of_a_data_set_can_be_left_out_or_chosen(dronenav, euroc, tmp_path):
     assert open_recording(euroc, {RIGHT_IMAGE: "none"}).sources == {LEFT_IMAGE: "cam0", IMU: "imu0"}
     second = open_recording(euroc, {LEFT_IMAGE: "cam1"})
     assert second.sources == {LEFT_IMAGE: "cam1", IMU: "imu0"}
@@ -90,6 +90,8 @@ def test_a_folder_of_a_data_set_can_be_left_out_or_chosen(dronenav, euroc):
         open_recording(euroc, {}).rig().cameras[Side.RIGHT].camera
     ]
     dronenav("replay", euroc, "--odometry", "vicon0").assert_refused("--odometry vicon0")
+    (tmp_path / "cam1").symlink_to(euroc / "mav0" / "cam1")
+    dronenav("replay", tmp_path).assert_refused("cam0 is missing")
 
 
 def test_mono_learns_from_a_real_frame_a_second_with_external_odometry(dronenav, data, tmp_path):

@@ -33,7 +33,8 @@ class EurocFolder(Recording):
         super().__init__(path)
         present = {name: kind for name, kind in _TYPES.items() if (path / name).is_dir()}
         self.sources = choose_topics(present, chosen_folders)
-        if LEFT_IMAGE not in self.sources:
+        # Unasked, cam1 never stands in for cam0, whose calibration it would be given.
+        if LEFT_IMAGE not in self.sources or not ("cam0" in present or chosen_folders.get(LEFT_IMAGE)):
             raise InputError(f"{path}: no camera: the folder cam0 is missing or left out")
         self.length = sum(1 for topic in self.sources for _ in self._rows(topic))
 
